@@ -1,0 +1,1 @@
+"""What every tier shares: the model, names, errors, settings and the RPC layer."""

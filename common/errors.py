@@ -1,0 +1,85 @@
+"""The errors and close codes that clients see, and the error that stops start-up."""
+
+from enum import IntEnum
+from typing import ClassVar
+
+
+class StartupError(Exception):
+    """A process cannot start or reload. The message is one line that names the cause."""
+
+
+class RequestError(Exception):
+    """A request was refused. `code` goes on the wire; the message names the cause."""
+
+    code: ClassVar[str]
+    status: ClassVar[int]
+
+    def describe(self) -> dict[str, str]:
+        return {"code": self.code, "message": str(self)}
+
+
+class BadRequest(RequestError):
+    code, status = "bad_request", 400
+
+
+class Unauthorized(RequestError):
+    code, status = "unauthorized", 401
+
+
+class TokenExpired(Unauthorized):
+    """Unlike other bad credentials this one is cured by a new token, so the client may come back."""
+
+
+class Forbidden(RequestError):
+    code, status = "forbidden", 403
+
+
+class NotFound(RequestError):
+    code, status = "not_found", 404
+
+
+class Conflict(RequestError):
+    code, status = "conflict", 409
+
+
+class TooLarge(RequestError):
+    code, status = "too_large", 413
+
+
+class RateLimited(RequestError):
+    code, status = "rate_limited", 429
+
+
+class Unavailable(RequestError):
+    """Our failure. A write may or may not have happened."""
+
+    code, status = "unavailable", 503
+
+
+class WouldBlock(Exception):  # noqa: N818
+    """The request has to wait for something slow, and must first leave the batch that it came in."""
+
+
+class Close(IntEnum):
+    """Why the server closes a connection. A client reconnects unless the code is from 4500 to 4599."""
+
+    DRAINING = 4000
+    HEARTBEAT_TIMEOUT = 4001
+    SLOW_CONSUMER = 4002
+    TOKEN_EXPIRED = 4003
+    OVERLOADED = 4004
+    LOGIN_TIMEOUT = 4005
+    REPLACED = 4500
+    KICKED = 4501
+    UNAUTHORIZED = 4502
+    PROTOCOL_ERROR = 4503
+
+    @property
+    def reason(self) -> str:
+        return self.name.lower()
+
+
+def quoted(value: object) -> str:
+    """A user's value as it stands in an error message: escaped, and short whatever its size."""
+    text = repr(value[:80] if isinstance(value, str) else value)
+    return text if len(text) <= 72 else text[:69] + "..."

@@ -1,0 +1,48 @@
+"""JSON in and out. What comes from outside is parsed strictly and written anew, never forwarded."""
+
+from typing import Any
+
+import ujson
+from pydantic_core import from_json
+
+from longline.common.errors import BadRequest
+
+# The parser's words for the mistakes that people make most, and ours.
+_CAUSES = {
+    "recursion limit": "JSON is nested more than 200 levels deep",
+    "surrogate": "JSON holds half an emoji (a lone surrogate)",
+    "end of hex escape": "JSON holds half an emoji (a lone surrogate)",
+    "number out of range": "JSON holds a number of more than 4,300 digits",
+}
+
+
+def parse(raw: bytes) -> Any:
+    """Read JSON from a client. ujson would let `NaN`, `[01]` and lone surrogates through."""
+    try:
+        return from_json(raw, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        raise BadRequest(_explain(raw, str(error))) from None
+
+
+def _explain(raw: bytes, complaint: str) -> str:
+    try:
+        raw.decode()
+        from_json(raw, allow_inf_nan=True)
+    except UnicodeDecodeError as error:
+        return f"JSON must be UTF-8, and byte {error.start} is not"
+    except ValueError:
+        cause = next((ours for theirs, ours in _CAUSES.items() if theirs in complaint), "broken JSON")
+        return f"{cause}: {complaint}"
+    return "NaN and Infinity are not JSON"
+
+
+def load(raw: bytes | str) -> Any:
+    """Read JSON that longline wrote itself."""
+    return ujson.loads(raw)
+
+
+def dump(value: object) -> bytes:
+    try:
+        return ujson.dumps(value, ensure_ascii=False, escape_forward_slashes=False, allow_nan=False).encode()
+    except OverflowError:
+        raise BadRequest("a number is too large for a float, and Infinity is not JSON") from None

@@ -1,0 +1,1 @@
+"""Thrift between the tiers: the messages, and authenticated links that carry them."""

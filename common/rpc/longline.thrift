@@ -1,0 +1,178 @@
+# Between the tiers. Fields are only ever added, so that releases can be mixed during an upgrade.
+# `options`, `result` and `extra` hold JSON objects: a new op needs no change here, or in Entry.
+
+exception Refused {
+    1: string reason
+}
+
+struct Message {
+    1: string channel
+    2: byte encoding
+    3: binary body
+    4: string sender
+    5: i64 time
+    6: string id            # Unset in a live message.
+    7: i64 seq
+    8: string previous      # The place just before this one: how Entry sees a hole.
+    9: string key
+    10: i64 ttl_ms          # What is left of it.
+    11: binary extra        # More members for the reader, such as `kind` or `removed`.
+}
+
+# ---------------------------------------------------------------- Entry calls Logic
+
+struct Request {
+    1: string op
+    2: string channel
+    3: byte encoding
+    4: binary body
+    5: bool durable
+    6: binary options
+    7: bool quiet           # No answer is wanted unless it fails.
+    8: i64 generation       # For `subscribe`: see Interest.
+}
+
+# Consecutive requests of one connection. Acks aside, they all have the same op.
+struct Turn {
+    1: i64 connection
+    2: list<Request> requests
+    3: string user
+    4: string device
+    5: binary grants
+}
+
+struct Batch {
+    1: string node
+    2: list<Turn> turns
+    3: i32 lane
+    4: i64 number           # Rises on each lane; a retry keeps it. Unset outside a lane, where waiting is allowed.
+    5: i64 deadline         # On Redis's clock. A login that lands later must not replace a newer one.
+}
+
+# A logged-in connection. Entry keeps it, to show Logic again.
+struct Session {
+    1: i64 connection
+    2: string user
+    3: string device
+    4: binary grants
+    5: list<string> deny
+    6: double expires_in
+    7: i64 issued_at
+    8: i64 since
+    9: string platform
+    10: string protocol
+}
+
+struct Follow {
+    1: string channel
+    2: string head          # Unset for a filter.
+    3: string after
+}
+
+# A request that succeeded with nothing to say has no Reply.
+struct Reply {
+    1: i32 index            # Among all the requests of the batch.
+    2: binary result
+    3: binary error
+    4: i32 close
+    5: Session session
+    6: Follow follow
+    7: list<string> unfollow
+    8: bool deferred        # Nothing of this turn was done: send it again outside the lane.
+}
+
+struct Delivery {
+    1: list<Message> messages
+    2: string writer        # With `number`, names the batch: a retry must not repeat its live messages.
+    3: i64 number
+}
+
+struct Outcome {
+    1: list<Reply> replies
+    2: Delivery delivery    # What the batch brought for the calling Entry itself.
+}
+
+struct Read {
+    1: string channel
+    2: string after
+}
+
+struct Page {
+    1: list<Message> messages
+    2: string start         # Where `messages` begin: the place asked for, unless there is a gap.
+    3: string end           # Past the last entry read. Entries whose ttl ran out are passed over.
+    4: bool more
+    5: string gap
+}
+
+# An Entry's wish for a channel. The generation is new each time that the wish arises, so that a
+# late release cannot undo a later subscription.
+struct Interest {
+    1: string channel
+    2: i64 generation       # Unset for a log that is routed by other means: only its head is asked for.
+}
+
+struct Departure {
+    1: i64 connection
+    2: string user
+    3: string device
+    4: i32 code
+    5: string reason
+}
+
+struct Kick {
+    1: i64 connection
+    2: i32 code
+}
+
+struct Findings {
+    1: list<string> heads   # One for each Interest; empty for a filter.
+    2: list<Kick> kicks
+}
+
+struct Lease {
+    1: string node
+    2: string address
+    3: i32 pid
+    4: i32 connections
+    5: i64 beat
+    6: double seconds
+    7: bool draining
+}
+
+struct Renewal {
+    1: bool forgotten       # Redis did not hold the previous beat: routes may be missing too.
+    2: i64 now
+    3: list<string> logics
+}
+
+service Node {
+    string metrics()
+    void drain()
+}
+
+service Logic extends Node {
+    Outcome handle(1: Batch batch) throws (1: Refused refused)
+    list<Page> read(1: list<Read> reads) throws (1: Refused refused)
+    Findings audit(1: string node, 2: list<Session> sessions, 3: list<Interest> interests, 4: i64 deadline)
+        throws (1: Refused refused)
+    void release(1: string node, 2: list<Departure> departures, 3: list<Interest> interests)
+        throws (1: Refused refused)
+    Renewal renew(1: Lease lease) throws (1: Refused refused)
+    void resign(1: string node) throws (1: Refused refused)
+}
+
+# ---------------------------------------------------------------- Logic calls Entry
+
+struct Push {
+    1: string logic
+    2: list<Delivery> deliveries
+    3: list<Kick> kicks
+    4: bool doubt           # Something may have been lost: audit now.
+    5: bool goodbye         # This Logic has sent all that it had, and its link will close.
+}
+
+service Entry extends Node {
+    void push(1: Push push)
+    list<string> presence(1: string channel)
+}

@@ -1,0 +1,153 @@
+# The fields of longline.thrift, in its order. Those typed without None are set by every sender.
+from dataclasses import dataclass
+from typing import Any
+
+class Refused(Exception):
+    reason: str
+    def __init__(self, reason: str) -> None: ...
+
+@dataclass
+class Message:
+    channel: str
+    encoding: int
+    body: bytes
+    sender: str | None = None
+    time: int = ...
+    id: str | None = None
+    seq: int = ...
+    previous: str = ...
+    key: str | None = None
+    ttl_ms: int | None = None
+    extra: bytes | None = None
+
+@dataclass
+class Request:
+    op: str
+    channel: str | None = None
+    encoding: int = ...
+    body: bytes | None = None
+    durable: bool | None = None
+    options: bytes | None = None
+    quiet: bool | None = None
+    generation: int | None = None
+
+@dataclass
+class Turn:
+    connection: int
+    requests: list[Request]
+    user: str = ...
+    device: str | None = None
+    grants: bytes = ...
+
+@dataclass
+class Batch:
+    node: str
+    turns: list[Turn]
+    lane: int | None = None
+    number: int | None = None
+    deadline: int = ...
+
+@dataclass
+class Session:
+    connection: int
+    user: str
+    device: str | None = None
+    grants: bytes = ...
+    deny: list[str] | None = None
+    expires_in: float | None = None
+    issued_at: int | None = None
+    since: int = ...
+    platform: str | None = None
+    protocol: str = ...
+
+@dataclass
+class Follow:
+    channel: str
+    head: str | None = None
+    after: str | None = None
+
+@dataclass
+class Reply:
+    index: int = ...
+    result: bytes | None = None
+    error: bytes | None = None
+    close: int | None = None
+    session: Session | None = None
+    follow: Follow | None = None
+    unfollow: list[str] | None = None
+    deferred: bool | None = None
+
+@dataclass
+class Delivery:
+    messages: list[Message]
+    writer: str | None = None
+    number: int | None = None
+
+@dataclass
+class Outcome:
+    replies: list[Reply]
+    delivery: Delivery | None = None
+
+@dataclass
+class Read:
+    channel: str
+    after: str
+
+@dataclass
+class Page:
+    messages: list[Message]
+    start: str
+    end: str
+    more: bool
+    gap: str | None = None
+
+@dataclass
+class Interest:
+    channel: str
+    generation: int | None = None
+
+@dataclass
+class Departure:
+    connection: int
+    user: str | None = None
+    device: str | None = None
+    code: int | None = None
+    reason: str | None = None
+
+@dataclass
+class Kick:
+    connection: int
+    code: int
+
+@dataclass
+class Findings:
+    heads: list[str]
+    kicks: list[Kick]
+
+@dataclass
+class Lease:
+    node: str
+    address: str
+    pid: int
+    connections: int
+    beat: int
+    seconds: float
+    draining: bool
+
+@dataclass
+class Renewal:
+    forgotten: bool
+    now: int
+    logics: list[str]
+
+@dataclass
+class Push:
+    logic: str
+    deliveries: list[Delivery]
+    kicks: list[Kick]
+    doubt: bool = ...
+    goodbye: bool = ...
+
+Node: Any
+Logic: Any
+Entry: Any

@@ -1,0 +1,1 @@
+"""Entry holds the connections, and hands their requests to Logic."""

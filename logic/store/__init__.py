@@ -1,0 +1,1 @@
+"""The logs, in Redis. docs/storage.md describes the format."""

@@ -1,0 +1,1 @@
+"""A long-connection gateway, and its Python clients."""
