@@ -56,7 +56,7 @@ class Unavailable(RequestError):
     code, status = "unavailable", 503
 
 
-class WouldBlock(Exception):  # noqa: N818
+class WouldBlock(Exception):
     """The request has to wait for something slow, and must first leave the batch that it came in."""
 
 

@@ -100,7 +100,7 @@ struct Read {
 struct Page {
     1: list<Message> messages
     2: string start         # Where `messages` begin: the place asked for, unless there is a gap.
-    3: string end           # Past the last entry read. Entries whose ttl ran out are passed over.
+    3: string last          # Past the last entry read. Entries whose ttl ran out are passed over.
     4: bool more
     5: string gap
 }

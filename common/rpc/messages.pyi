@@ -97,7 +97,7 @@ class Read:
 class Page:
     messages: list[Message]
     start: str
-    end: str
+    last: str
     more: bool
     gap: str | None = None
 
