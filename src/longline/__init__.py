@@ -1,1 +1,33 @@
-"""A long-connection gateway, and its Python clients."""
+"""A long-connection gateway, and its Python clients. The names in `__all__` are the whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["AsyncBackend", "AsyncClient", "Backend", "Client", "Error", "Message", "Notice"]
+
+if TYPE_CHECKING:
+    from longline.clients.async_backend import AsyncBackend
+    from longline.clients.async_client import AsyncClient
+    from longline.clients.backend import Backend
+    from longline.clients.client import Client
+    from longline.clients.errors import Error
+    from longline.clients.messages import Message, Notice
+else:
+    # Loaded on first use: the tiers live in this package too, and must patch `ssl` before anything imports it.
+    _MODULES = {
+        "AsyncBackend": "async_backend",
+        "AsyncClient": "async_client",
+        "Backend": "backend",
+        "Client": "client",
+        "Error": "errors",
+        "Message": "messages",
+        "Notice": "messages",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"longline.clients.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

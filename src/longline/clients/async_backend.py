@@ -1,0 +1,70 @@
+"""The asyncio client of the HTTP API."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from longline.clients import routes
+from longline.clients.api import POOL_SIZE, Api
+from longline.clients.methods import documented_as
+from longline.clients.retries import Plan
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _method(route: Callable[P, Plan[T]]) -> Callable[Concatenate["AsyncBackend", P], Coroutine[Any, Any, T]]:
+    async def method(self: "AsyncBackend", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._follow(route(*args, **kwargs))
+
+    return documented_as(route, method)
+
+
+class AsyncBackend(Api):
+    """`Backend` for asyncio. Every method but `token` is a coroutine."""
+
+    push = _method(routes.push)
+    publish = _method(routes.publish)
+    broadcast = _method(routes.broadcast)
+    batch = _method(routes.batch)
+    history = _method(routes.history)
+    presence = _method(routes.presence)
+    user = _method(routes.user)
+    delivery = _method(routes.delivery)
+    kick = _method(routes.kick)
+    erase = _method(routes.erase)
+    nodes = _method(routes.nodes)
+    drain = _method(routes.drain)
+    metrics = _method(routes.metrics)
+    ready = _method(routes.ready)
+
+    async def close(self) -> None:
+        """Let go of the idle HTTP connections and threads."""
+        if threads := self.__dict__.pop("_threads", None):
+            threads.shutdown(wait=False)
+        self._pools.clear()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        # In the loop's default pool, a stalled gateway would hold up the application's DNS look-ups.
+        return ThreadPoolExecutor(POOL_SIZE, "longline-http")
+
+    async def _follow(self, plan: Plan[T]) -> T:
+        loop = asyncio.get_running_loop()
+        try:
+            attempt = next(plan)
+            for pause, last in self._schedule():
+                if pause:
+                    await asyncio.sleep(pause)
+                attempt = plan.send(await loop.run_in_executor(self._threads, self._attempt, attempt, last))
+        except StopIteration as finished:
+            return cast(T, finished.value)
+        raise AssertionError("a plan went on after its last attempt")

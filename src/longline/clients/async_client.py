@@ -1,0 +1,129 @@
+"""The asyncio client for one user."""
+
+import inspect
+import time
+from collections.abc import Callable, Coroutine
+from ssl import SSLContext
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from longline.clients import ops, shell
+from longline.clients.async_link import AsyncLink, TokenCallback
+from longline.clients.errors import Error
+from longline.clients.messages import Message, Notice
+from longline.clients.methods import documented_as
+from longline.clients.session import Session
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _method(op: Callable[P, ops.Op[T]]) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._call(op(*args, **kwargs))
+
+    return documented_as(op, method)
+
+
+class AsyncClient(shell.SessionView):
+    """`Client` for asyncio, used with `async with` and `async for`. Every method but `ack` is a coroutine."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str | TokenCallback | None = None,
+        *,
+        device: str | None = None,
+        platform: str | None = None,
+        after: str | None = None,
+        on_notice: Callable[[Notice], object] = shell.log_notice,
+        timeout: float = 30,
+        buffer_bytes: int = shell.BUFFER_BYTES,
+        ssl: SSLContext | None = None,
+    ) -> None:
+        """As for `Client`. `token` and `on_notice` may also be coroutine functions."""
+        fixed, get_token = (None, token) if callable(token) else (token, None)
+        self._session = Session(
+            fixed, renewable=callable(token), device=device, platform=platform, after=after, buffer_bytes=buffer_bytes
+        )
+        self._link = AsyncLink(self._session, shell.connect_options(url, ssl), get_token)
+        self._url, self._on_notice, self._timeout = url, on_notice, timeout
+        self._closed = False
+
+    subscribe = _method(ops.subscribe)
+    unsubscribe = _method(ops.unsubscribe)
+    publish = _method(ops.publish)
+    history = _method(ops.history)
+    presence = _method(ops.presence)
+    read = _method(ops.read)
+
+    async def connect(self) -> None:
+        """Wait for the first login, and close the client if it fails. Without this call, first use connects."""
+        try:
+            await self._link.wait(lambda: self._session.user, self._timeout)
+            shell.raise_unless_logged_in(self._session, self._url)
+        except BaseException:
+            await self.close()
+            raise
+
+    async def receive(self, timeout: float | None = None) -> Message:
+        """The next message. Raises `TimeoutError` after `timeout` seconds, and `Error` once the client has stopped."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            self.ack()
+            left = None if deadline is None else deadline - time.monotonic()
+            if not await self._link.wait(lambda: self._session.mailbox, left):
+                raise TimeoutError(f"no message in {timeout} seconds")
+            item = self._session.take()
+            self._link.wake()
+            if isinstance(item, Message):
+                return item
+            if inspect.isawaitable(handling := self._on_notice(item)):
+                await handling
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Message:
+        try:
+            return await self.receive()
+        except Error as error:
+            if self._closed and error.code == "closed":
+                raise StopAsyncIteration from None
+            raise
+
+    def ack(self) -> None:
+        """Say now that the application has finished with every message that it has received."""
+        self._session.finish()
+        self._link.wake()
+
+    async def close(self) -> None:
+        """Send the acks that are due, and disconnect. This alone does not ack the message received last."""
+        mailbox = self._session.mailbox
+        try:
+            if mailbox.acking:
+                await self._link.wait(lambda: not mailbox.acking, shell.LAST_ACK_SECONDS)
+        finally:
+            self._closed = True
+            self._session.close()
+            self._link.wake()
+            await self._link.join()
+
+    async def __aenter__(self) -> Self:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure is None:
+            self.ack()
+        await self.close()
+
+    async def _call(self, op: ops.Op[T]) -> T:
+        call = self._session.submit(op)
+        try:
+            await self._link.wait(lambda: call.done, self._timeout)
+        finally:
+            timed_out = None if call.done else self._session.abandon(call)
+            self._link.wake()
+        if timed_out:
+            raise timed_out
+        return call.result()

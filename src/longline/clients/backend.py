@@ -1,0 +1,60 @@
+"""The blocking client of the HTTP API."""
+
+import time
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec, Self, TypeVar, cast
+
+from longline.clients import routes
+from longline.clients.api import Api
+from longline.clients.methods import documented_as
+from longline.clients.retries import Plan
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _method(route: Callable[P, Plan[T]]) -> Callable[Concatenate["Backend", P], T]:
+    def method(self: "Backend", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._follow(route(*args, **kwargs))
+
+    return documented_as(route, method)
+
+
+class Backend(Api):
+    """The gateway as the application's server sees it. Make one, and share it between threads."""
+
+    push = _method(routes.push)
+    publish = _method(routes.publish)
+    broadcast = _method(routes.broadcast)
+    batch = _method(routes.batch)
+    history = _method(routes.history)
+    presence = _method(routes.presence)
+    user = _method(routes.user)
+    delivery = _method(routes.delivery)
+    kick = _method(routes.kick)
+    erase = _method(routes.erase)
+    nodes = _method(routes.nodes)
+    drain = _method(routes.drain)
+    metrics = _method(routes.metrics)
+    ready = _method(routes.ready)
+
+    def close(self) -> None:
+        """Let go of the idle HTTP connections."""
+        self._pools.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _follow(self, plan: Plan[T]) -> T:
+        try:
+            attempt = next(plan)
+            for pause, last in self._schedule():
+                if pause:
+                    time.sleep(pause)
+                attempt = plan.send(self._attempt(attempt, last))
+        except StopIteration as finished:
+            return cast(T, finished.value)
+        raise AssertionError("a plan went on after its last attempt")

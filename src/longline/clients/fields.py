@@ -1,0 +1,52 @@
+"""Python arguments as the fields of a request."""
+
+import base64
+import json
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from longline.clients.errors import Error
+from longline.common import names
+from longline.common.errors import BadRequest
+
+Fields = dict[str, Any]
+
+
+def given(**fields: object) -> Fields:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def body(data: object, text: str | None, binary: bytes | None) -> Fields:
+    """`...` stands for no `data`, since None is JSON's null."""
+    fields = given(text=text, base64=None if binary is None else base64.b64encode(binary).decode())
+    if data is not ...:
+        fields["data"] = data
+    if len(fields) != 1:
+        raise Error("bad_request", "a message has exactly one body: data, text or binary")
+    return fields
+
+
+def is_durable(fields: Mapping[str, Any]) -> bool:
+    return fields.get("durable") is not False
+
+
+def keyed(fields: Mapping[str, Any]) -> Fields:
+    """A durable message always gets a key, since that is what makes it safe to send twice."""
+    if is_durable(fields) and fields.get("key") is None:
+        return {**fields, "key": secrets.token_urlsafe(12)}
+    return dict(fields)
+
+
+def user_id(user: str | int) -> str:
+    try:
+        return names.user_id(user)
+    except BadRequest as error:
+        raise Error(error.code, str(error)) from None
+
+
+def encode(fields: Mapping[str, Any]) -> bytes:
+    try:
+        return json.dumps(fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Error("bad_request", f"this cannot be sent as JSON: {error}") from None

@@ -1,0 +1,82 @@
+"""What has arrived and the application has not yet finished with, and the acks for what it has. No I/O."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+from longline.clients import ops
+from longline.clients.calls import Call, Calls
+from longline.clients.messages import Message, Notice
+
+# About what the Python objects of one small message take, beyond its text.
+_ENTRY_BYTES = 800
+
+
+class _Entry(NamedTuple):
+    item: Message | Notice
+    size: int
+    ack: str | None
+
+
+class Mailbox:
+    def __init__(self, calls: Calls, most_bytes: int) -> None:
+        self._calls, self._most_bytes = calls, most_bytes
+        self._entries: deque[_Entry] = deque()
+        self._bytes = 0
+        self._notices_past_limit: set[Notice] = set()
+        self._in_hand: str | None = None
+        self._finished: str | None = None
+        self._ack: Call[None] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    @property
+    def full(self) -> bool:
+        return self._bytes >= self._most_bytes
+
+    @property
+    def roomy(self) -> bool:
+        return self._bytes <= self._most_bytes // 2
+
+    @property
+    def acking(self) -> bool:
+        return self._ack is not None and not self._ack.done
+
+    def put(self, item: Message | Notice, size: int = 0, ack: str | None = None) -> None:
+        """`ack` is the inbox's place once the application has finished with the item."""
+        self._entries.append(_Entry(item, size + _ENTRY_BYTES, ack))
+        self._bytes += size + _ENTRY_BYTES
+
+    def tell(self, notice: Notice) -> None:
+        """Notices pass the limit, but only once each, so that an application that never reads holds little."""
+        if not self.full:
+            self._notices_past_limit.clear()
+        elif notice.channel is None or notice in self._notices_past_limit:
+            return
+        else:
+            self._notices_past_limit.add(notice)
+        self.put(notice)
+
+    def take(self) -> Message | Notice:
+        item, size, self._in_hand = self._entries.popleft()
+        self._bytes -= size
+        if isinstance(item, Notice):
+            self._notices_past_limit.discard(item)
+        return item
+
+    def finish(self) -> None:
+        """The application is done with what it took last."""
+        if self._in_hand:
+            self._finished, self._in_hand = self._in_hand, None
+            self._send_ack()
+
+    def clear(self) -> None:
+        self._entries.clear()
+        self._bytes = 0
+
+    def _send_ack(self, answered: Call[Any] | None = None) -> None:
+        # Acks are cumulative, so one at a time is enough. One that is refused names a place from
+        # before a reset, and the gap that announces the reset brings the next.
+        if self._finished and not self.acking:
+            self._ack = self._calls.add(ops.without_result("ack", id=self._finished), self._send_ack)
+            self._finished = None

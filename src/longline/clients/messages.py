@@ -1,0 +1,51 @@
+"""What an application receives."""
+
+import base64
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    """The body is in the field that it was sent in: `data`, `text` or `binary`. The other two are None.
+
+    `sender` is None when the backend sent it. A live message has no `id` or `seq`. `time` is in epoch
+    milliseconds. `raw` is the JSON object as it came, with any fields that this version does not know.
+    """
+
+    channel: str
+    time: int
+    id: str | None = None
+    seq: int | None = None
+    sender: str | None = None
+    key: str | None = None
+    data: Any = None
+    text: str | None = None
+    binary: bytes | None = None
+    removed: bool = False
+    raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that happened between two messages. Only `gap` and `unsubscribed` have a channel."""
+
+    kind: Literal["gap", "unsubscribed", "connected", "disconnected"]
+    channel: str | None = None
+    reason: str = ""
+
+
+def read_message(fields: dict[str, Any]) -> Message:
+    return Message(
+        channel=fields["channel"],
+        time=fields["time"],
+        id=fields.get("id"),
+        seq=fields.get("seq"),
+        sender=fields.get("from"),
+        key=fields.get("key"),
+        data=fields.get("data"),
+        text=fields.get("text"),
+        binary=base64.b64decode(fields["base64"]) if "base64" in fields else None,
+        removed=fields.get("removed", False),
+        raw=fields,
+    )

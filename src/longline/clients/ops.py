@@ -1,0 +1,75 @@
+"""The requests that a user's client makes. These signatures are the methods of both user clients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar, cast
+
+from longline.clients.answers import History, Presence, Published, read_history
+from longline.clients.fields import Fields, body, given, keyed
+from longline.common.names import INBOX
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Op(Generic[T]):
+    """`repeatable` says that making it twice does no harm."""
+
+    name: str
+    fields: Fields
+    read_result: Callable[[Fields], T]
+    repeatable: bool = True
+
+
+def without_result(name: str, **fields: object) -> Op[None]:
+    return Op(name, given(**fields), lambda result: None)
+
+
+def subscribe(channel: str, *, after: str | None = None) -> Op[str | None]:
+    """Follow a channel or a filter, across reconnects. Returns the id of a channel's head.
+
+    With `after`, a message's id or "0", what the channel has kept since then comes first.
+    """
+    return Op("subscribe", given(channel=channel, after=after), lambda result: result.get("id"))
+
+
+def unsubscribe(channel: str) -> Op[None]:
+    """Stop following a channel or a filter. Messages that have already arrived are still handed over."""
+    return without_result("unsubscribe", channel=channel)
+
+
+def publish(
+    channel: str,
+    data: object = ...,
+    *,
+    text: str | None = None,
+    binary: bytes | None = None,
+    durable: bool = True,
+    key: str | None = None,
+    ttl: float | None = None,
+) -> Op[Published]:
+    """Send a message to a channel. A durable one is stored once, however often it has to be sent."""
+    fields = keyed(given(channel=channel, durable=durable, key=key, ttl=ttl) | body(data, text, binary))
+    return Op("publish", fields, lambda result: cast(Published, result), repeatable=durable)
+
+
+def history(
+    channel: str = INBOX,
+    *,
+    after: str | None = None,
+    before: str | None = None,
+    since: int | None = None,
+    limit: int | None = None,
+) -> Op[History]:
+    """One page of a channel, oldest first: the newest page, unless `after`, `before` or `since` says which."""
+    return Op("history", given(channel=channel, after=after, before=before, since=since, limit=limit), read_history)
+
+
+def presence(channel: str, *, after: str | None = None, limit: int | None = None) -> Op[Presence]:
+    """One page of the users who are subscribed to a channel. `after` is the last user of the page before."""
+    return Op("presence", given(channel=channel, after=after, limit=limit), lambda result: cast(Presence, result))
+
+
+def read(seq: int) -> Op[None]:
+    """Record, for all the user's devices, that the user has seen the inbox up to `seq`."""
+    return without_result("read", channel=INBOX, seq=seq)
