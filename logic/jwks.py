@@ -98,12 +98,15 @@ def _download(url: str) -> tuple[bytes, str]:
     # A socket's timeout would not stop an answer that trickles in.
     deadline = gevent.Timeout(FETCH_SECONDS, _FetchFailed(f"no whole answer in {FETCH_SECONDS:g} seconds"))
     try:
-        with deadline, urllib3.PoolManager(retries=False) as pool:
+        with (
+            deadline,
+            urllib3.PoolManager(retries=False) as pool,
             # A redirect could lead from HTTPS to HTTP.
-            with pool.request("GET", url, redirect=False, preload_content=False) as response:
-                if response.status != 200:
-                    raise _FetchFailed(f"the answer has status {response.status}")
-                document = response.read(MAX_DOCUMENT_BYTES + 1)
+            pool.request("GET", url, redirect=False, preload_content=False) as response,
+        ):
+            if response.status != 200:
+                raise _FetchFailed(f"the answer has status {response.status}")
+            document = response.read(MAX_DOCUMENT_BYTES + 1)
     except (urllib3.exceptions.HTTPError, OSError) as error:
         raise _FetchFailed(str(error)) from None
     if len(document) > MAX_DOCUMENT_BYTES:

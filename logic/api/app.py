@@ -1,0 +1,89 @@
+"""The WSGI application: finds the route, checks the key, reads the fields, and writes the answer or the error."""
+
+import hmac
+import time
+from functools import partial
+from types import SimpleNamespace
+
+import falcon
+from prometheus_client import Counter, Histogram
+
+from longline.common import jsonio
+from longline.common.errors import RequestError, Unauthorized, quoted
+from longline.common.logs import log
+from longline.common.settings import Settings
+from longline.logic.api import channel_routes, node_routes, openapi, send_routes, user_routes
+from longline.logic.api.reading import read_fields
+from longline.logic.api.route import JSON, Context, Route
+from longline.logic.backend import Backend
+
+ROUTES = openapi.with_document([*send_routes.ROUTES, *channel_routes.ROUTES, *user_routes.ROUTES, *node_routes.ROUTES])
+
+_requests = Counter("longline_api_requests", "HTTP API requests.", ["route", "status"])
+_latency = Histogram(
+    "longline_api_request_seconds",
+    "Time to read and serve an HTTP API request.",
+    ["route"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10),
+)
+
+
+class Application:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._backend = backend
+        self.configure(settings)
+        self.wsgi = falcon.App()
+        self.wsgi.add_error_handler(falcon.HTTPError, _unrouted)
+        resources: dict[str, dict[str, object]] = {}
+        for route in ROUTES:
+            for method in ("get", "head") if route.method == "GET" else (route.method.lower(),):
+                resources.setdefault(route.path, {})[f"on_{method}"] = partial(self._respond, route)
+        for path, responders in resources.items():
+            self.wsgi.add_route(path, SimpleNamespace(**responders))
+
+    def configure(self, settings: Settings) -> None:
+        self._context = Context(self._backend, settings)
+        self._keys = [key.encode() for key in settings.accepted_api_keys if key]
+
+    def _respond(self, route: Route, request: falcon.Request, response: falcon.Response, **parts: str) -> None:
+        started, name, context = time.monotonic(), route.handler.__name__, self._context
+        try:
+            if route.needs_key:
+                self._check_key(request.auth)
+            answer = route.handler(context, read_fields(request, route, context.settings), **parts)
+            response.data = answer if isinstance(answer, bytes) else jsonio.dump(answer)
+            response.content_type = route.content_type
+        except RequestError as error:
+            _fail(response, error.status, error.code, str(error))
+        except Exception:
+            log.exception("API request failed", route=name)
+            _fail(response, 500, "internal", "the gateway failed; the cause is in its log")
+        _requests.labels(name, response.status_code).inc()
+        _latency.labels(name).observe(time.monotonic() - started)
+
+    def _check_key(self, authorization: str | None) -> None:
+        scheme, _, key = (authorization or "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthorized("the API key is missing: send the header Authorization: Bearer <api key>")
+        presented = key.strip().encode("latin-1", "replace")
+        if not any(hmac.compare_digest(presented, accepted) for accepted in self._keys):
+            raise Unauthorized("the API key is wrong")
+
+
+def _unrouted(request: falcon.Request, response: falcon.Response, error: falcon.HTTPError, _: object) -> None:
+    if isinstance(error, falcon.HTTPMethodNotAllowed):
+        allowed = dict(error.headers or {})["Allow"]
+        response.set_header("Allow", allowed)
+        _fail(response, 405, "method_not_allowed", f"this route takes {allowed}, not {request.method}")
+    elif isinstance(error, falcon.HTTPNotFound):
+        _fail(response, 404, "not_found", f"there is no route {quoted(request.path)}; /openapi.json lists them")
+    else:
+        _fail(response, 400, "bad_request", error.description or "the request is not valid")
+    _requests.labels("unknown", response.status_code).inc()
+
+
+def _fail(response: falcon.Response, status: int, code: str, message: str) -> None:
+    response.status, response.content_type = status, JSON
+    response.data = jsonio.dump({"error": {"code": code, "message": message}})
+    if status == 401:
+        response.set_header("WWW-Authenticate", "Bearer")

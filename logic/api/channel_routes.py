@@ -1,0 +1,76 @@
+"""Reading a channel: its history, and who is there."""
+
+from typing import Any, Literal
+
+from longline.logic.api.route import Context, Fields, Route, Shape, optional
+from longline.logic.backend import Answer
+
+
+class _Page(Fields):
+    channel: str
+    limit: int = optional()
+
+    @property
+    def options(self) -> dict[str, object]:
+        return self.model_dump(exclude={"channel"}, exclude_unset=True)
+
+
+class HistoryQuery(_Page):
+    after: str = optional()
+    """A message's id, or 0 for all that is kept. Give at most one of after, before and since."""
+    before: str = optional()
+    """A message's id."""
+    since: int = optional()
+    """Epoch milliseconds."""
+
+
+class PresenceQuery(_Page):
+    after: str = optional()
+    """The last user of the page before."""
+
+
+class Message(Shape):
+    """It has one of data, text and base64, unless it was removed."""
+
+    channel: str
+    id: str
+    seq: int
+    time: int
+    """Epoch milliseconds."""
+    sender: str = optional("from")
+    """Absent when the backend sent it."""
+    key: str = optional()
+    data: Any = optional()
+    text: str = optional()
+    base64: str = optional()
+    removed: bool = optional()
+
+
+class History(Shape):
+    messages: list[Message]
+    """Oldest first."""
+    more: bool
+    gap: Literal["trimmed", "reset"] = optional()
+    """Messages that followed `after` are gone."""
+
+
+class Presence(Shape):
+    count: int
+    users: list[str]
+    more: bool
+
+
+def history(context: Context, request: HistoryQuery) -> bytes:
+    """Read a channel's messages, or an inbox's as $user/<user>."""
+    return context.backend.history(request.channel, request.options)
+
+
+def presence(context: Context, request: PresenceQuery) -> Answer:
+    """List the users who are subscribed to a channel."""
+    return context.backend.presence(request.channel, request.options)
+
+
+ROUTES = [
+    Route("GET", "/v1/history", history, HistoryQuery, History),
+    Route("GET", "/v1/presence", presence, PresenceQuery, Presence),
+]

@@ -1,0 +1,101 @@
+"""From a request's bytes to its checked fields."""
+
+import codecs
+from collections.abc import Iterable
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import falcon
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from longline.common import jsonio
+from longline.common.errors import BadRequest, RequestError, TooLarge, quoted
+from longline.common.settings import MIB, Settings
+from longline.logic.api.route import Fields, Route
+
+F = TypeVar("F", bound=Fields)
+
+_TYPES = {
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "finite_number": "a finite number",
+    "float_type": "a number",
+    "int_parsing": "an integer",
+    "int_type": "an integer",
+    "list_type": "a list",
+    "string_type": "a string",
+}
+
+
+def max_request_bytes(settings: Settings) -> int:
+    # JSON may spell one byte of a message in six, and the list of users needs room too.
+    return 8 * max(settings.max_message_bytes, MIB)
+
+
+def read_fields(request: falcon.Request, route: Route, settings: Settings) -> Fields:
+    query = _query(request.query_string)
+    body = _body(request, max_request_bytes(settings))
+    if query and not route.takes_query:
+        raise BadRequest(f"unknown query parameter {quoted(next(iter(query)))}: this route's fields go in the body")
+    if body and not route.takes_body:
+        raise BadRequest(f"unknown field {quoted(next(iter(body)))} in the body: this route's fields go in the query")
+    if query and body:
+        raise BadRequest("give the fields in the query or in the body, not in both")
+    return checked(route.fields, query or body, in_query=bool(query))
+
+
+def checked(model: type[F], given: dict[str, Any], *, in_query: bool = False) -> F:
+    # Before the rest, because a misspelt field explains a missing one.
+    _refuse_unknown(given, model.model_fields, "query parameter" if in_query else "field")
+    try:
+        # A query has only strings, so there "10" is a number.
+        return model.model_validate(given, strict=not in_query)
+    except ValidationError as error:
+        raise _refusal(error.errors(include_url=False)[0]) from None
+
+
+def _refuse_unknown(given: Iterable[str], known: dict[str, Any], what: str) -> None:
+    for name in given:
+        if name not in known:
+            raise BadRequest(f"unknown {what} {quoted(name)}; this request takes {', '.join(known) or 'none'}")
+
+
+def _refusal(problem: ErrorDetails) -> RequestError:
+    name, kind, value = ".".join(map(str, problem["loc"])), problem["type"], problem["input"]
+    if kind == "missing":
+        return BadRequest(f"{name} is missing")
+    if kind == "too_short":
+        return BadRequest(f"{name} is empty")
+    if kind == "too_long":
+        return TooLarge(f"{name} has {len(value)} items, and the limit is {problem['ctx']['max_length']}")
+    rule = f"must be {_TYPES[kind]}" if kind in _TYPES else problem["msg"].replace("Input should", "must")
+    return BadRequest(f"{name} {rule}, not {quoted(value)}")
+
+
+def _query(text: str) -> dict[str, str]:
+    try:
+        # Falcon's own parser would turn bad UTF-8 into another name.
+        pairs = parse_qsl(text, keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise BadRequest("the query must be percent-encoded UTF-8") from None
+    query: dict[str, str] = {}
+    for name, value in pairs:
+        if name in query:
+            raise BadRequest(f"query parameter {quoted(name)} is given twice")
+        query[name] = value
+    return query
+
+
+def _body(request: falcon.Request, most_bytes: int) -> dict[str, Any]:
+    # Falcon's `bounded_stream` takes a chunked body, which has no length, for an empty one.
+    if (request.content_length or 0) > most_bytes or len(raw := request.stream.read(most_bytes + 1)) > most_bytes:
+        raise TooLarge(f"the request is longer than {most_bytes} bytes")
+    if not raw:
+        return {}
+    if (encoding := request.get_header("Content-Encoding", default="identity")) != "identity":
+        raise BadRequest(f"Content-Encoding {quoted(encoding)} is not supported: send plain JSON")
+    body = jsonio.parse(raw.removeprefix(codecs.BOM_UTF8))
+    if not isinstance(body, dict):
+        raise BadRequest(f"the request must be a JSON object, not {quoted(body)}")
+    return body

@@ -1,0 +1,71 @@
+"""What a route is. One declaration serves dispatch, validation and the OpenAPI document."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from longline.common.settings import Settings
+from longline.logic.backend import Answer, Backend
+
+JSON = "application/json"
+
+
+def optional(alias: str | None = None) -> Any:
+    """A field that may be absent, but is never null. A factory keeps the placeholder out of the schema."""
+    return Field(default_factory=lambda: None, alias=alias)
+
+
+class Fields(BaseModel):
+    """What a request carries. Types are checked here; the rules for names and places are the backend's."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Shape(BaseModel):
+    """An answer, for the OpenAPI document. Answers are written straight from the backend's."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Empty(Shape):
+    pass
+
+
+class Error(Shape):
+    code: str
+    message: str
+    """Names the cause, for people."""
+
+
+class Failure(Shape):
+    error: Error
+
+
+@dataclass(frozen=True)
+class Context:
+    backend: Backend
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Route:
+    """GET takes its fields from the query, POST and PUT from the body, and DELETE from either."""
+
+    method: Literal["GET", "POST", "PUT", "DELETE"]
+    path: str
+    # Called with the `Context`, the fields, and the path's parts by name. Its name and docstring go in the document.
+    handler: Callable[..., Answer | bytes]
+    fields: type[Fields] = Fields
+    answer: type[Shape] = Empty
+    content_type: str = JSON
+    needs_key: bool = True
+
+    @property
+    def takes_query(self) -> bool:
+        return self.method in ("GET", "DELETE")
+
+    @property
+    def takes_body(self) -> bool:
+        return self.method != "GET"

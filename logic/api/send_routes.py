@@ -1,0 +1,157 @@
+"""Sending messages: push, publish, broadcast and batch."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, SkipValidation
+
+from longline.common import bodies
+from longline.common.errors import BadRequest, RequestError, TooLarge, quoted
+from longline.logic.api.reading import checked
+from longline.logic.api.route import Context, Failure, Fields, Route, Shape, optional
+from longline.logic.backend import Answer, Send
+
+MAX_PUSH_USERS = 1000
+MAX_BATCH_REQUESTS = 1000
+MAX_BATCH_RECIPIENTS = 10_000
+
+
+class Body(Fields):
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": [name]} for name in bodies.FIELDS]})
+
+    data: Any = optional()
+    """The body, as any JSON value."""
+    text: str = optional()
+    """The body, as a string."""
+    base64: str = optional()
+    """The body, as bytes."""
+
+    def body(self, context: Context) -> tuple[int, bytes]:
+        given: dict[str, object] = {
+            name: getattr(self, name) for name in bodies.FIELDS if name in self.model_fields_set
+        }
+        encoding, body = bodies.take_body(given, context.settings.max_message_bytes)
+        return encoding, bodies.required(body)
+
+
+class _Options(Body):
+    durable: bool = True
+    """False sends it to whoever is connected, and keeps it nowhere."""
+    key: str | None = None
+    """The sender's name for the message. Sending it again stores nothing."""
+    ttl: float | None = Field(None, gt=0)
+    """Seconds after which it is no longer delivered."""
+
+
+class Push(_Options):
+    users: list[SkipValidation[str | int]] = Field(min_length=1, max_length=MAX_PUSH_USERS)
+
+    def as_send(self, context: Context) -> Send:
+        return Send(*self.body(context), users=self.users, durable=self.durable, key=self.key, ttl=self.ttl)
+
+
+class Publish(_Options):
+    channel: str
+
+    def as_send(self, context: Context) -> Send:
+        return Send(*self.body(context), channel=self.channel, durable=self.durable, key=self.key, ttl=self.ttl)
+
+
+class BatchPush(Push):
+    op: Literal["push"]
+
+
+class BatchPublish(Publish):
+    op: Literal["publish"]
+
+
+class Batch(Fields):
+    # Each is checked by itself, so that a bad one does not fail the rest.
+    requests: Annotated[list[SkipValidation[BatchPush | BatchPublish]], Field(max_length=MAX_BATCH_REQUESTS)]
+
+
+class Stored(Shape):
+    """Where a durable message was stored. A live message has none of these fields."""
+
+    id: str = optional()
+    seq: int = optional()
+    duplicate: bool = optional()
+    """The key was already used, and this is the first message."""
+
+
+class Recipient(Stored):
+    user: str
+    online: bool
+
+
+class Pushed(Shape):
+    messages: list[Recipient]
+
+
+class Success(Shape):
+    result: Pushed | Stored
+
+
+class Replies(Shape):
+    replies: list[Success | Failure]
+
+
+def push(context: Context, request: Push) -> Answer:
+    """Send a message to the inboxes of users."""
+    return _send_one(context, request)
+
+
+def publish(context: Context, request: Publish) -> Answer:
+    """Send a message to a channel."""
+    return _send_one(context, request)
+
+
+def _send_one(context: Context, request: Push | Publish) -> Answer:
+    [outcome] = context.backend.send([request.as_send(context)])
+    if isinstance(outcome, RequestError):
+        raise outcome
+    return outcome
+
+
+def broadcast(context: Context, request: Body) -> Answer:
+    """Send a live message to every connection."""
+    return context.backend.broadcast(*request.body(context))
+
+
+def batch(context: Context, request: Batch) -> Answer:
+    """Push and publish many messages, in order. Each gets a reply of its own."""
+    items = [_batch_item(context, item) for item in request.requests]
+    sends = [item for item in items if isinstance(item, Send)]
+    recipients = sum(len(send.users) if send.users else 1 for send in sends)
+    if recipients > MAX_BATCH_RECIPIENTS:
+        raise TooLarge(f"the batch has {recipients} recipients, and the limit is {MAX_BATCH_RECIPIENTS}")
+    outcomes = iter(context.backend.send(sends) if sends else ())
+    return {"replies": [_reply(next(outcomes) if isinstance(item, Send) else item) for item in items]}
+
+
+def _batch_item(context: Context, item: object) -> Send | RequestError:
+    if not isinstance(item, dict):
+        return BadRequest(f"a request must be a JSON object, not {quoted(item)}")
+    try:
+        match item.get("op"):
+            case "push":
+                return checked(BatchPush, item).as_send(context)
+            case "publish":
+                return checked(BatchPublish, item).as_send(context)
+            case None:
+                return BadRequest("op is missing: push or publish")
+            case other:
+                return BadRequest(f"op must be push or publish, not {quoted(other)}")
+    except RequestError as error:
+        return error
+
+
+def _reply(outcome: Answer | RequestError) -> Answer:
+    return {"error": outcome.describe()} if isinstance(outcome, RequestError) else {"result": outcome}
+
+
+ROUTES = [
+    Route("POST", "/v1/push", push, Push, Pushed),
+    Route("POST", "/v1/publish", publish, Publish, Stored),
+    Route("POST", "/v1/broadcast", broadcast, Body),
+    Route("POST", "/v1/batch", batch, Batch, Replies),
+]

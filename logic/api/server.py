@@ -1,0 +1,82 @@
+"""The API's listener: admits connections up to a limit, and stops without cutting a request short."""
+
+import socket
+from typing import Any
+
+from gevent.pool import Pool
+from gevent.pywsgi import WSGIServer
+
+from longline.common.errors import Unavailable
+from longline.common.settings import Settings
+from longline.logic.api.app import Application
+from longline.logic.api.connection import Connection
+from longline.logic.backend import Backend
+
+MAX_CONNECTIONS = 2048
+# Room for the connections that are being told so. Beyond it, new ones wait in the kernel's backlog.
+_MAX_REFUSALS = 64
+# On stopping, how long a connection that was just accepted has to send its first request.
+_FIRST_REQUEST_SECONDS = 1.0
+
+
+class ApiServer:
+    def __init__(self, listener: socket.socket, backend: Backend, settings: Settings) -> None:
+        self._application = Application(backend, settings)
+        self._server = _Server(listener, self._application)
+
+    def start(self) -> None:
+        self._server.start()
+
+    def configure(self, settings: Settings) -> None:
+        self._application.configure(settings)
+
+    def stop(self, timeout: float) -> None:
+        """Stop accepting, close idle connections, and give running requests `timeout` seconds."""
+        server, grace = self._server, min(timeout, _FIRST_REQUEST_SECONDS)
+        server.close()
+        for connection in server.connections:
+            connection.last_request = True
+            if connection.served:
+                connection.hang_up()
+        server.greenlets.join(grace)
+        for connection in server.connections:
+            connection.hang_up()
+        server.stop(timeout - grace)
+
+
+class _Server(WSGIServer):
+    # Logics share the listener, and one that accepted a whole burst would leave the others idle.
+    max_accept = 1
+
+    def __init__(self, listener: Any, application: Application) -> None:
+        self.greenlets = Pool(MAX_CONNECTIONS + _MAX_REFUSALS)
+        # A set, oldest first.
+        self.connections: dict[Connection, None] = {}
+        # Without a name pywsgi asks DNS for one, which can hold up start-up for seconds.
+        environ = {"SERVER_NAME": "longline"}
+        super().__init__(listener, application.wsgi, spawn=self.greenlets, log=None, environ=environ)
+
+    def handle(self, sock: Any, address: Any) -> None:
+        # The head and the body are two writes, and the second would wait 40 ms for an ack.
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection = Connection(sock, address, self)
+        connection.last_request = self.closed
+        with connection.rfile:
+            if not self._make_room():
+                connection.refuse(Unavailable(f"this Logic is serving its limit of {MAX_CONNECTIONS} requests"))
+                return
+            self.connections[connection] = None
+            try:
+                connection.handle()
+            finally:
+                self.connections.pop(connection, None)
+
+    def _make_room(self) -> bool:
+        """Idle connections need no key, so they must not be able to lock the backend out."""
+        if len(self.connections) < MAX_CONNECTIONS:
+            return True
+        idle = next((connection for connection in self.connections if connection.waiting), None)
+        if idle:
+            idle.hang_up()
+            del self.connections[idle]
+        return idle is not None

@@ -1,0 +1,89 @@
+"""One user: their connections, what became of a message, kicking and erasing."""
+
+from typing import Literal
+
+from longline.logic.api.channel_routes import Message
+from longline.logic.api.route import Context, Fields, Route, Shape, optional
+from longline.logic.backend import Answer
+
+
+class KeyQuery(Fields):
+    key: str
+    """The key that the backend pushed the message with."""
+
+
+class Kick(Fields):
+    device: str | None = None
+    """Close only this device's connection."""
+    revoke: bool = False
+    """Also refuse the user's tokens issued until now, and those without iat."""
+
+
+class Connection(Shape):
+    id: str
+    device: str | None
+    platform: str | None
+    protocol: str
+    node: str
+    since: int
+    """Epoch milliseconds."""
+
+
+class LastClose(Shape):
+    code: int = optional()
+    """Absent when the client closed."""
+    reason: str
+    time: int
+    device: str | None
+
+
+class User(Shape):
+    online: bool
+    connections: list[Connection]
+    last_close: LastClose | None
+
+
+class MessageStatus(Message):
+    state: Literal["stored", "delivered"]
+    devices: list[str]
+    """The names of the devices that acked it."""
+    message: Message
+    """The message's own fields again, by themselves."""
+
+
+class Kicked(Shape):
+    closed: int
+
+
+def get_user(context: Context, request: Fields, user: str) -> Answer:
+    """Show a user's connections, and why the last one closed."""
+    return context.backend.user(user)
+
+
+def get_message(context: Context, request: Fields, user: str, id: str) -> bytes:
+    """Show a message in a user's inbox, and whether it was delivered."""
+    return context.backend.message_status(user, message_id=id)
+
+
+def find_message(context: Context, request: KeyQuery, user: str) -> bytes:
+    """Find a message in a user's inbox by its key, and show whether it was delivered."""
+    return context.backend.message_status(user, key=request.key)
+
+
+def kick(context: Context, request: Kick, user: str) -> Answer:
+    """Close a user's connections with 4501."""
+    return context.backend.kick(user, request.device, request.revoke)
+
+
+def erase(context: Context, request: Fields, user: str) -> Answer:
+    """Erase what is stored for a user, except a revocation."""
+    return context.backend.erase(user)
+
+
+ROUTES = [
+    Route("GET", "/v1/users/{user}", get_user, answer=User),
+    Route("DELETE", "/v1/users/{user}", erase),
+    Route("GET", "/v1/users/{user}/messages", find_message, KeyQuery, MessageStatus),
+    Route("GET", "/v1/users/{user}/messages/{id}", get_message, answer=MessageStatus),
+    Route("DELETE", "/v1/users/{user}/connections", kick, Kick, Kicked),
+]
