@@ -1,6 +1,6 @@
 """The shapes of the gateway's answers. They are plain dicts, and a newer gateway may add keys."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 from longline.clients.messages import Message, read_message
 
@@ -30,7 +30,9 @@ class Presence(TypedDict):
 
 
 class Connection(TypedDict):
-    device: NotRequired[str | None]
+    id: str
+    device: str | None
+    platform: str | None
     protocol: str
     node: str
     since: int
@@ -39,7 +41,7 @@ class Connection(TypedDict):
 class User(TypedDict):
     online: bool
     connections: list[Connection]
-    last_close: NotRequired[dict[str, Any] | None]
+    last_close: dict[str, Any] | None
 
 
 class Delivery(TypedDict):
@@ -52,7 +54,9 @@ class Node(TypedDict):
     id: str
     tier: str
     pid: int
+    address: str
     connections: int
+    draining: bool
 
 
 def read_history(answer: dict[str, Any]) -> History:

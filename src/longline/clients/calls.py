@@ -46,6 +46,7 @@ class Calls:
         return self._held_until if self._unsent else math.inf
 
     def add(self, op: Op[T], on_done: Callable[[Call[Any]], None] | None = None, urgent: bool = False) -> Call[T]:
+        """An urgent call sets up one connection: it goes first, and ends with that connection."""
         ref = next(self._refs)
         call = self._unsent[ref] = Call(op, ref, encode({"ref": ref, "op": op.name, **op.fields}), urgent, on_done)
         return call
@@ -86,8 +87,13 @@ class Calls:
 
     def connection_lost(self, why: str, keys_last: bool) -> None:
         """`keys_last` is false for an anonymous client, which is a new sender on each connection."""
+        self._held_until = -math.inf
+        for call in [call for call in self._unsent.values() if call.urgent]:
+            self.cancel(call, why)
         for call in list(self.sent.values()):
-            if call.op.repeatable and (keys_last or "key" not in call.op.fields):
+            if call.urgent:
+                self.cancel(call, why)
+            elif call.op.repeatable and (keys_last or "key" not in call.op.fields):
                 self._unsent[call.ref] = self.sent.pop(call.ref)
             else:
                 self.fail(call, Error("unavailable", f"the connection was lost before the reply: {why}"))

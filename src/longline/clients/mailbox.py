@@ -1,6 +1,6 @@
 """What has arrived and the application has not yet finished with, and the acks for what it has. No I/O."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import Any, NamedTuple
 
 from longline.clients import ops
@@ -9,6 +9,7 @@ from longline.clients.messages import Message, Notice
 
 # About what the Python objects of one small message take, beyond its text.
 _ENTRY_BYTES = 800
+_MANY_NOTICES = 100
 
 
 class _Entry(NamedTuple):
@@ -19,10 +20,12 @@ class _Entry(NamedTuple):
 
 class Mailbox:
     def __init__(self, calls: Calls, most_bytes: int) -> None:
+        if most_bytes < 1:
+            raise ValueError(f"buffer_bytes must be positive, not {most_bytes}")
         self._calls, self._most_bytes = calls, most_bytes
         self._entries: deque[_Entry] = deque()
         self._bytes = 0
-        self._notices_past_limit: set[Notice] = set()
+        self._told: Counter[Notice] = Counter()
         self._in_hand: str | None = None
         self._finished: str | None = None
         self._ack: Call[None] | None = None
@@ -42,26 +45,28 @@ class Mailbox:
     def acking(self) -> bool:
         return self._ack is not None and not self._ack.done
 
-    def put(self, item: Message | Notice, size: int = 0, ack: str | None = None) -> None:
+    def put(self, item: Message | Notice, size: int, ack: str | None) -> None:
         """`ack` is the inbox's place once the application has finished with the item."""
         self._entries.append(_Entry(item, size + _ENTRY_BYTES, ack))
         self._bytes += size + _ENTRY_BYTES
 
     def tell(self, notice: Notice) -> None:
-        """Notices pass the limit, but only once each, so that an application that never reads holds little."""
-        if not self.full:
-            self._notices_past_limit.clear()
-        elif notice.channel is None or notice in self._notices_past_limit:
-            return
-        else:
-            self._notices_past_limit.add(notice)
-        self.put(notice)
+        """Add a notice that cannot be fetched again.
+
+        These take none of the messages' room, or a reconnect's own notices could fill the mailbox. They have
+        another bound: once many wait, only news about a channel is added, and only once.
+        """
+        if self._told.total() < _MANY_NOTICES or (notice.channel and notice not in self._told):
+            self._told[notice] += 1
+            self._entries.append(_Entry(notice, 0, None))
 
     def take(self) -> Message | Notice:
         item, size, self._in_hand = self._entries.popleft()
         self._bytes -= size
-        if isinstance(item, Notice):
-            self._notices_past_limit.discard(item)
+        if isinstance(item, Notice) and not size:
+            self._told[item] -= 1
+            if not self._told[item]:
+                del self._told[item]
         return item
 
     def finish(self) -> None:

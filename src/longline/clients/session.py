@@ -143,7 +143,6 @@ class Session:
         if not self._must_refetch:
             if self._has_newer_token:
                 self._presented = self.credentials.token
-                # Not repeatable: on a later connection it could replace a newer token.
                 self._calls.add(ops.Op("refresh", {"token": self._presented}, dict, repeatable=False), urgent=True)
             frames = self._calls.send(now)
         elif not self._calls.sent:

@@ -67,7 +67,6 @@ class Subscriptions:
         # Names go first, or a filter over one of them would bring its new messages ahead of the missed ones.
         for channel, known in sorted(self._followed.items(), key=lambda item: is_filter(item[0])):
             if known.first.done:
-                self._calls.cancel(known.latest, "the connection was lost")
                 known.latest = self._calls.add(ops.subscribe(channel, after=known.place), self._answered, urgent=True)
 
     def _answered(self, call: Call[Any]) -> None:

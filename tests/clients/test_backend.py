@@ -1,0 +1,105 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import jwt
+import pytest
+
+from longline import Backend, Error
+from tests.harness import API_KEY, SECRET, free_port
+
+
+@pytest.fixture
+def backend(gateway, new_backend):
+    return new_backend(gateway.api.url)
+
+
+def test_a_push_can_be_followed_until_it_is_delivered(gateway, backend, user):
+    [pushed] = backend.push(user, {"n": 2**63 - 1}, key="a key&more")
+    stored = backend.delivery(user, key="a key&more")
+    assert (stored["state"], stored["message"].data, pushed["online"]) == ("stored", {"n": 2**63 - 1}, False)
+    phone = gateway.login(user, device="phone")
+    phone.request("ack", id=phone.message()["id"])
+    assert backend.delivery(user, pushed["id"])["devices"] == ["phone"]
+    assert [connection["device"] for connection in backend.user(user)["connections"]] == ["phone"]
+
+
+def test_channels_and_broadcasts(gateway, backend, user, channel):
+    reader = gateway.login(user)
+    reader.request("subscribe", channel=channel)
+    first = backend.publish(channel, text="é")
+    good, bad = backend.batch([{"op": "publish", "channel": name, "base64": "AP8="} for name in (channel, "a/#")])
+    assert (good["seq"], bad.code) == (2, "bad_request")
+    assert [message.binary for message in backend.history(channel, after=first["id"])["messages"]] == [b"\x00\xff"]
+    assert backend.presence(channel)["users"] == [user]
+    assert reader.messages(2)[0]["text"] == "é"
+    backend.broadcast("all")
+    assert reader.message()["channel"] == "$all"
+
+
+def test_the_operators_routes(backend):
+    assert backend.ready()
+    assert sorted(node["tier"] for node in backend.nodes()) == ["entry", "entry", "logic", "logic"]
+    assert "node=" in backend.metrics()
+    with pytest.raises(Error) as raised:
+        backend.drain("nobody")
+    assert raised.value.code == "not_found"
+
+
+@pytest.mark.parametrize("name", [".", "..", "a?b=%2F &é", 1042])
+def test_awkward_user_ids_reach_their_own_inbox(backend, name):
+    [pushed] = backend.push(name, "hello")
+    assert backend.delivery(name, pushed["id"])["message"].data == "hello"
+    backend.erase(name)
+    with pytest.raises(Error, match="not_found"):
+        backend.delivery(name, pushed["id"])
+
+
+def test_a_token_made_right_after_a_revocation_works_and_one_made_right_before_does_not(gateway, backend, user):
+    gateway.login(user)
+    before = backend.token(user)
+    assert backend.kick(user, revoke=True) == 1
+    after = backend.token(user)
+    assert gateway.connect().refused("login", token=before)["code"] == "unauthorized"
+    assert gateway.connect().login(after)["user"] == user
+
+
+def test_one_filter_given_as_a_string_is_not_taken_letter_by_letter():
+    token = Backend("http://127.0.0.1:1", API_KEY, secret=SECRET).token(7, subscribe="room/#", claims={"dm": ["*"]})
+    claims = jwt.decode(token, SECRET, ["HS256"])
+    assert (claims["sub"], claims["subscribe"], claims["dm"]) == ("7", ["room/#"], ["*"])
+
+
+def test_a_lost_answer_stores_one_message(gateway, new_backend, relay_to, channel):
+    relay = relay_to(gateway.api.port)
+    relay.cut_at = b"HTTP/1.1"
+    assert new_backend(f"http://127.0.0.1:{relay.port}").publish(channel, 1)["duplicate"] is True
+    assert len(gateway.api.get("/v1/history", channel=channel)["messages"]) == 1
+
+
+def test_a_lost_answer_does_not_repeat_a_live_message(gateway, new_backend, relay_to, channel):
+    relay = relay_to(gateway.api.port)
+    relay.cut_at = b"HTTP/1.1"
+    with pytest.raises(Error, match="unavailable"):
+        new_backend(f"http://127.0.0.1:{relay.port}").publish(channel, 1, durable=False)
+    assert relay.connections == 1
+
+
+def test_a_wrong_key_is_unauthorized(gateway, new_backend):
+    with pytest.raises(Error) as raised:
+        new_backend(gateway.api.url, "wrong").nodes()
+    assert raised.value.code == "unauthorized"
+
+
+def test_an_absent_or_silent_server_is_unavailable(new_backend):
+    absent = new_backend(f"http://127.0.0.1:{free_port()}", retries=1)
+    assert not absent.ready()
+    with pytest.raises(Error, match=r"unavailable.*refused"):
+        absent.push("alice", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Error, match=r"unavailable.*timed out"):
+        new_backend(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=0.05, retries=0).nodes()
+
+
+def test_threads_that_share_a_backend_get_their_own_answers(backend, user):
+    users = [f"{user}-{number}" for number in range(40)]
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(lambda name: backend.push(name, 1)[0]["user"], users)) == users
