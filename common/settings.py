@@ -1,99 +1,134 @@
-"""Every setting, with its default and its meaning. docs/settings.md is the manual."""
+"""Every setting, with its default and its meaning. docs/settings.md is the manual, and config.py the loader."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
+
+from longline.common import setting_types as kind
 
 MIB = 1024 * 1024
 DAY = 86_400
 
 
-class Retention(BaseModel):
+class Retention(BaseModel, extra="forbid"):
     """What the channels under one filter keep. A missing limit is the `channel_` setting of that name."""
 
-    max: int | None = None
-    seconds: float | None = None
-    bytes: int | None = None
+    max: kind.Count | None = None
+    seconds: kind.Seconds | None = None
+    bytes: kind.Count | None = None
 
 
-class Claims(BaseModel):
+class Claims(BaseModel, extra="forbid"):
     """What anonymous clients may do."""
 
-    subscribe: list[str] = []
-    publish: list[str] = []
-    deny: list[str] = []
+    subscribe: list[kind.Filter] = []
+    publish: list[kind.Filter] = []
+    deny: list[kind.Filter] = []
+
+
+def _switch_or_claims(value: object) -> bool | Claims:
+    # Choosing the branch here gives one complaint, where a union would give one for each branch.
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = kind.from_json_text(value)
+    if isinstance(value, dict | Claims):
+        return Claims.model_validate(value)
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValueError:
+        raise ValueError('must be true, false or claims such as {"subscribe": ["news/#"]}') from None
 
 
 class Settings(BaseModel):
-    host: str = "127.0.0.1"
-    api_host: str = "127.0.0.1"
-    rpc_host: str = "127.0.0.1"
-    ws_port: int | None = 8700
-    api_port: int = 8701
-    tcp_port: int | None = 8702
-    logic_port: int = 8703
-    entry_rpc_port: int = 0
-    metrics_port: int | None = None
-    advertise: str | None = None
-    logic: list[str] = []
-    entries: int = 1
-    logics: int = 1
-    data_dir: Path = Path(".longline")
-    redis_url: SecretStr | None = None
-    fsync: Literal["always", "everysec"] = "always"
-    replicas: int | Literal["auto"] = "auto"
+    host: kind.Host = Field("127.0.0.1", description="Address of the WebSocket and TCP listeners.")
+    api_host: kind.Host = Field("127.0.0.1", description="Address of the HTTP API.")
+    rpc_host: kind.Host = Field("127.0.0.1", description="Address on which the tiers listen for each other.")
+    ws_port: kind.PortOrOff = Field(8700, description="WebSocket clients, and an Entry's health checks; or off.")
+    api_port: kind.Port = Field(8701, description="The HTTP API.")
+    tcp_port: kind.PortOrOff = Field(8702, description="TCP clients; or off.")
+    logic_port: kind.Port = Field(8703, description="Where Logic listens for Entries.")
+    entry_rpc_port: kind.PortOrAny = Field(0, description="Where an Entry listens for Logic; 0 is any free port.")
+    metrics_port: kind.PortOrOff = Field(None, description="One process's own /metrics, without a key; or off.")
+    advertise: kind.Text | None = Field(None, description="The address at which Logic calls this Entry.")
+    logic: Annotated[list[kind.Address], kind.Listed] = Field([], description="Where an Entry finds Logic: host:port.")
+    entries: kind.Few = Field(1, description="Entry processes under `longline up`.")
+    logics: kind.Few = Field(1, description="Logic processes under `longline up`.")
+    data_dir: kind.Folder = Field(Path(".longline"), description="Holds the secrets and the private Redis's files.")
+    redis_url: kind.RedisUrl | None = Field(None, description="Your own Redis, in place of the private one.")
+    fsync: Literal["always", "everysec"] = Field("always", description="When the private Redis flushes to disk.")
+    replicas: kind.Replicas = Field("auto", description="Replicas that a write waits for; auto is one, if any.")
 
-    secret: SecretStr | None = None
-    api_key: SecretStr | None = None
-    rpc_secret: SecretStr | None = None
-    extra_secrets: list[SecretStr] = []
-    extra_api_keys: list[SecretStr] = []
-    extra_rpc_secrets: list[SecretStr] = []
-    public_key: str | None = None
-    jwks_url: str | None = None
-    audience: str | None = None
-    issuer: str | None = None
-    anonymous: bool | Claims = False
+    secret: kind.Secret | None = Field(None, description="Signs and checks HS256 tokens.")
+    api_key: kind.Secret | None = Field(None, description="The backend's key to the HTTP API.")
+    rpc_secret: kind.Secret | None = Field(None, description="What the tiers prove to each other.")
+    extra_secrets: Annotated[list[kind.Secret], kind.Listed] = Field([], description="Accepted besides secret.")
+    extra_api_keys: Annotated[list[kind.Secret], kind.Listed] = Field([], description="Accepted besides api_key.")
+    extra_rpc_secrets: Annotated[list[kind.Secret], kind.Listed] = Field([], description="Accepted besides rpc_secret.")
+    public_key: kind.PublicKey | None = Field(None, description="Checks RS256 or ES256 tokens: PEM text, or its file.")
+    jwks_url: kind.HttpUrl | None = Field(None, description="Where to fetch the keys for RS256 and ES256 tokens.")
+    audience: kind.Text | None = Field(None, description="The aud that tokens must have. Required with jwks_url.")
+    issuer: kind.Text | None = Field(None, description="The iss that tokens must have.")
+    anonymous: Annotated[bool | Claims, BeforeValidator(_switch_or_claims)] = Field(
+        False, description="Lets in clients without a token: true for local trials, or the claims that they get."
+    )
 
-    heartbeat_seconds: float = 25
-    lease_seconds: float = 15
-    drain_seconds: float = 20
-    login_seconds: float = Field(10, description="How long a new connection may take to send its login.")
-    stall_seconds: float = Field(30, description="How long a client may leave its socket full before a 4002.")
-    audit_seconds: float = Field(50, description="How often an Entry checks all its routes and logs against Redis.")
-    rpc_seconds: float = Field(5, description="How long one tier waits for another before it tries elsewhere.")
+    heartbeat_seconds: kind.Seconds = Field(25, description="A client that is silent for two of these is closed.")
+    lease_seconds: kind.Seconds = Field(15, description="A dead Entry's users are offline within this time.")
+    drain_seconds: kind.SecondsOrZero = Field(20, description="A draining Entry spreads its closes over this time.")
+    login_seconds: kind.Seconds = Field(10, description="How long a new connection may take to send its login.")
+    stall_seconds: kind.Seconds = Field(30, description="How long a client may leave its socket full before a 4002.")
+    audit_seconds: kind.Seconds = Field(50, description="How often an Entry checks its routes and logs against Redis.")
+    rpc_seconds: kind.Seconds = Field(5, description="How long one tier waits for another before it tries elsewhere.")
 
-    max_message_bytes: int = MIB
-    rate_limit: int = 1000
-    max_connections: int = Field(0, description="Connections for one Entry; 0 is as many as its open files allow.")
-    max_subscriptions: int = Field(1000, description="Subscriptions for one connection.")
-    max_logins: int = Field(1000, description="Logins in progress on one Entry; more are told to come back.")
-    send_queue_bytes: int = Field(8 * MIB, description="What may wait for one slow client before a 4002.")
-    send_queues_bytes: int = Field(256 * MIB, description="What may wait for all the slow clients of one Entry.")
-    lanes: int = Field(2, description="Batches that one Entry may have in flight to Logic.")
+    max_message_bytes: kind.MessageSize = Field(MIB, description="The largest message.")
+    rate_limit: kind.CountOrZero = Field(1000, description="Requests a second for one connection; 0 is no limit.")
+    max_connections: kind.CountOrZero = Field(0, description="Connections for one Entry; 0 is all its files allow.")
+    max_subscriptions: kind.Count = Field(1000, description="Subscriptions for one connection.")
+    max_logins: kind.Count = Field(1000, description="Logins in progress on one Entry; more are told to come back.")
+    send_queue_bytes: kind.Count = Field(8 * MIB, description="What may wait for one slow client before a 4002.")
+    send_queues_bytes: kind.Count = Field(256 * MIB, description="What may wait for all the slow clients of one Entry.")
+    lanes: kind.Few = Field(2, description="Batches that one Entry may have in flight to Logic.")
 
-    inbox_max: int = 10_000
-    inbox_seconds: float = 7 * DAY
-    inbox_bytes: int = 64 * MIB
-    channel_max: int = 1000
-    channel_seconds: float = 3600
-    channel_bytes: int = 64 * MIB
-    retention: dict[str, Retention] = Field({}, description="Channel limits by filter. The first match counts.")
+    inbox_max: kind.Count = Field(10_000, description="Messages that an inbox keeps.")
+    inbox_seconds: kind.Seconds = Field(7 * DAY, description="How long an inbox keeps a message.")
+    inbox_bytes: kind.Count = Field(64 * MIB, description="Bytes that an inbox keeps.")
+    channel_max: kind.Count = Field(1000, description="Messages that a channel keeps.")
+    channel_seconds: kind.Seconds = Field(3600, description="How long a channel keeps a message.")
+    channel_bytes: kind.Count = Field(64 * MIB, description="Bytes that a channel keeps.")
+    retention: Annotated[dict[kind.Filter, Retention], BeforeValidator(kind.from_json_text)] = Field(
+        {}, description="Channel limits by filter. The first match counts."
+    )
 
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
+    log_format: Literal["text", "json"] = Field("text", description="Logs as key=value text, or as JSON lines.")
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.jwks_url and not self.audience:
+            raise ValueError("audience is required with jwks_url, or tokens meant for other services would be accepted")
+        if self.anonymous is True and not kind.is_loopback(self.host):
+            raise ValueError(
+                f"anonymous = true is for local trials and needs a loopback host, not {self.host}; "
+                'grant claims instead, such as {"subscribe": ["news/#"]}'
+            )
+        return self
 
     @property
     def logic_addresses(self) -> list[str]:
         return self.logic or [f"127.0.0.1:{self.logic_port}"]
 
     @property
+    def redis_socket(self) -> Path:
+        """Where the private Redis listens."""
+        return (self.data_dir / "redis.sock").resolve()
+
+    @property
     def redis_address(self) -> str:
         """`redis_url`, or else the private Redis's socket."""
         if self.redis_url:
             return self.redis_url.get_secret_value()
-        return f"unix://{(self.data_dir / 'redis.sock').resolve()}"
+        return f"unix://{quote(str(self.redis_socket))}"
 
     @property
     def accepted_secrets(self) -> list[str]:

@@ -1,0 +1,3 @@
+from longline.cli import main
+
+main()

@@ -1,0 +1,15 @@
+"""The `longline` command. Each command imports what it needs when it runs, so that an Entry stays small."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["logic"]:
+        # Logic's libraries block, and must be imported after the patch. Merely reading the settings imports ssl.
+        from gevent import monkey
+
+        monkey.patch_all(thread=False)
+
+    from longline.cli.app import run
+
+    sys.exit(run())

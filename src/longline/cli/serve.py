@@ -1,0 +1,99 @@
+"""The commands that run the gateway, or one process of it."""
+
+import signal
+
+from longline.cli.flags import with_settings
+from longline.common import data_dir, logs
+from longline.common.config import Config
+from longline.common.logs import log
+from longline.common.settings import Settings
+from longline.supervisor import report
+
+# RFC 7518 asks for 32 bytes for HS256. The other two are as worth guessing.
+_SAFE_SECRET_LENGTH = 32
+
+
+@with_settings(*Settings.model_fields)
+def up(config: Config) -> None:
+    """Run the whole gateway on this machine, and restart any part that dies.
+
+    Starts a private Redis unless redis_url is set. Ctrl-C stops at once, SIGTERM drains first, and SIGHUP reloads.
+    A setting comes from its flag, else from LONGLINE_<NAME>, else from longline.toml.
+    """
+    from longline.supervisor.up import run
+
+    run(config, _begin("up", config))
+
+
+@with_settings(*Settings.model_fields)
+def entry(config: Config) -> None:
+    """Run one Entry, which holds the clients' connections.
+
+    Ctrl-C stops at once, SIGTERM drains first, and SIGHUP reloads.
+    """
+
+    def read() -> Settings:
+        settings = data_dir.with_secrets(config.load(), ("rpc_secret",))
+        data_dir.require(settings, "rpc_secret")
+        return settings
+
+    _begin_tier("entry", config)
+    settings = read()
+    from longline.entry.server import run
+
+    run(settings, read)
+
+
+@with_settings(*Settings.model_fields)
+def logic(config: Config) -> None:
+    """Run one Logic, which serves the HTTP API and the Entries' requests.
+
+    Ctrl-C and SIGTERM stop it once its batches are done, and SIGHUP reloads.
+    """
+
+    def read() -> Settings:
+        settings = data_dir.with_secrets(config.load())
+        data_dir.require(settings, "rpc_secret")
+        data_dir.require(settings, "api_key")
+        if not (settings.public_key or settings.jwks_url or settings.anonymous):
+            data_dir.require(settings, "secret")
+        return settings
+
+    _begin_tier("logic", config)
+    settings = read()
+    from longline.logic.server import run
+
+    run(settings, read)
+
+
+@with_settings("data_dir", "fsync")
+def redis(config: Config) -> None:
+    """Run the private Redis alone, for a process manager that runs the tiers."""
+    from longline.supervisor import private_redis
+
+    private_redis.become(config.load())
+
+
+def _begin_tier(tier: str, config: Config) -> None:
+    settings = _begin(tier, config)
+    # Secrets made up on one machine of several would only disagree with the others'.
+    if settings.redis_url is None and not settings.logic and not report.is_supervised():
+        data_dir.prepare(settings)
+
+
+def _begin(tier: str, config: Config) -> Settings:
+    # Until the process installs its own handler, a request to reload would kill it.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    settings = config.load()
+    logs.configure(tier, settings.log_level, settings.log_format)
+    if not report.is_supervised():
+        _warn(config, settings)
+    return settings
+
+
+def _warn(config: Config, settings: Settings) -> None:
+    for name, nearest in config.unknown_names():
+        log.warning("unknown setting ignored", name=name, did_you_mean=nearest)
+    for name in data_dir.SECRETS:
+        if (secret := getattr(settings, name)) and len(secret) < _SAFE_SECRET_LENGTH:
+            log.warning("a short secret can be guessed", setting=name, safe_length=_SAFE_SECRET_LENGTH)

@@ -1,0 +1,1 @@
+"""`longline up`: runs the private Redis and every tier on one machine."""

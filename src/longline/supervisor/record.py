@@ -1,0 +1,35 @@
+"""What a running `longline up` tells the everyday commands, so that they need not be given its flags again."""
+
+import json
+import os
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from longline.common import data_dir
+from longline.common.settings import Settings
+
+_FILE = "up.json"
+RELOADED = ("secret", "api_key", "audience", "issuer")
+_RECORDED = ("host", "ws_port", "tcp_port", "api_host", "api_port", *RELOADED)
+
+
+def write(settings: Settings) -> None:
+    values = {name: getattr(settings, name) for name in _RECORDED}
+    text = json.dumps({"pid": os.getpid(), "settings": values}, default=SecretStr.get_secret_value)
+    with data_dir.explained(settings.data_dir):
+        data_dir.write_private(settings.data_dir / _FILE, text)
+
+
+def read(folder: Path) -> dict[str, object]:
+    """Nothing, unless the gateway that wrote it is still there."""
+    try:
+        record = json.loads((folder / _FILE).read_bytes())
+        os.kill(record["pid"], 0)
+        return dict(record["settings"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def remove(folder: Path) -> None:
+    (folder / _FILE).unlink(missing_ok=True)
