@@ -1,0 +1,78 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests.harness import Gateway, Process, unique  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_gateway(tmp_path_factory):
+    with contextlib.closing(Gateway(tmp_path_factory.mktemp("gateway"))) as gateway:
+        yield gateway.start()
+
+
+@pytest.fixture
+def gateway(shared_gateway):
+    """Two Entries and two Logics that all tests share: use unique names, and break nothing."""
+    yield shared_gateway
+    shared_gateway.close_clients()
+
+
+@pytest.fixture
+def start_gateway(tmp_path):
+    """Starts a gateway of the test's own, to configure or to break. Takes the arguments of `Gateway`."""
+    with contextlib.ExitStack() as cleanup:
+
+        def start(**arguments):
+            gateway = Gateway(Path(tempfile.mkdtemp(prefix="gateway-", dir=tmp_path)), **arguments)
+            cleanup.callback(gateway.close)
+            return gateway.start()
+
+        yield start
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Launches any command in the test's folder, and kills it afterwards. Keywords are environment variables."""
+    with contextlib.ExitStack() as cleanup:
+
+        def launch(*command, **env):
+            process = Process("process", command, tmp_path, {name: str(value) for name, value in env.items()})
+            cleanup.callback(process.close)
+            return process.launch()
+
+        yield launch
+
+
+@pytest.fixture(params=["ws", "tcp"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def user():
+    return unique("user")
+
+
+@pytest.fixture
+def channel():
+    return unique("channel")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        for process in Process.open:
+            tail = "\n".join(process.log.splitlines()[-40:])
+            report.sections.append((f"log of {process.name} ({process.log_path})", tail))
+    return report
+
+
+def pytest_sessionfinish():
+    for process in list(Process.open):
+        process.close()

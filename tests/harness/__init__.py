@@ -1,0 +1,29 @@
+"""Real processes on loopback, and thin clients to drive them. Nothing here imports the code under test."""
+
+from tests.harness.api import Api, Response
+from tests.harness.clients import Closed, RawClient, TcpClient, WsClient
+from tests.harness.gateway import API_KEY, EVERYTHING, RPC_SECRET, SECRET, Gateway, mint, unique
+from tests.harness.processes import LONGLINE, Process, clean_environment, free_port, wait_until
+from tests.harness.redis_server import SingleRedis
+
+__all__ = [
+    "API_KEY",
+    "EVERYTHING",
+    "LONGLINE",
+    "RPC_SECRET",
+    "SECRET",
+    "Api",
+    "Closed",
+    "Gateway",
+    "Process",
+    "RawClient",
+    "Response",
+    "SingleRedis",
+    "TcpClient",
+    "WsClient",
+    "clean_environment",
+    "free_port",
+    "mint",
+    "unique",
+    "wait_until",
+]
