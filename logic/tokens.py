@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from longline.common import jsonio, names
-from longline.common.errors import BadRequest, StartupError, TokenExpired, Unauthorized, WouldBlock, quoted
+from longline.common.errors import BadRequest, TokenExpired, Unauthorized, WouldBlock, quoted
 from longline.common.settings import Settings
 from longline.logic import keys
 from longline.logic.grants import Grants
@@ -42,10 +42,6 @@ class Tokens:
         own_keys = [keys.from_secret(secret) for secret in settings.accepted_secrets]
         if settings.public_key:
             own_keys += keys.from_pem(settings.public_key)
-        if settings.jwks_url and not settings.jwks_url.lower().startswith(("https://", "http://")):
-            raise StartupError("jwks_url: must start with https:// or http://")
-        if settings.jwks_url and not settings.audience:
-            raise StartupError("audience: is required with jwks_url, whose keys also sign other services' tokens")
         self._own_keys, self._audience, self._issuer = own_keys, settings.audience, settings.issuer
         if self._jwks and self._jwks.url != settings.jwks_url:
             self.close()
