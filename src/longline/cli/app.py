@@ -1,17 +1,20 @@
 """The list of commands, and the one place where a failure becomes a line and an exit code."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from longline.cli import serve
+from longline.cli import listen, reach, serve, tools
+from longline.cli.output import remark
 from longline.common.errors import StartupError
 from longline.supervisor import report
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-for command in (serve.up, serve.entry, serve.logic, serve.redis):
+app.command()(serve.up)
+for command in (listen.listen, tools.push, tools.token, tools.status, tools.drain):
+    app.command(epilog=reach.EXIT_CODES)(command)
+for command in (serve.entry, serve.logic, serve.redis):
     app.command()(command)
 
 
@@ -34,8 +37,8 @@ def run() -> int:
         return app(prog_name="longline", standalone_mode=False) or 0
     except StartupError as error:
         if not report.send(str(error)):
-            print(f"longline: {error}", file=sys.stderr)
+            remark(str(error))
         return 1
     except typer.TyperException as error:
-        print(f"longline: {error.format_message()}", file=sys.stderr)
+        remark(error.format_message())
         return error.exit_code

@@ -15,9 +15,11 @@ _SAFE_SECRET_LENGTH = 32
 
 @with_settings(*Settings.model_fields)
 def up(config: Config) -> None:
-    """Run the whole gateway on this machine, and restart any part that dies.
+    """Run the whole gateway on this machine.
 
-    Starts a private Redis unless redis_url is set. Ctrl-C stops at once, SIGTERM drains first, and SIGHUP reloads.
+    Starts a private Redis unless redis_url is set, and restarts any part that dies. Ctrl-C stops at once, SIGTERM
+    drains first, and SIGHUP reloads.
+
     A setting comes from its flag, else from LONGLINE_<NAME>, else from longline.toml.
     """
     from longline.supervisor.up import run
@@ -46,7 +48,7 @@ def entry(config: Config) -> None:
 
 @with_settings(*Settings.model_fields)
 def logic(config: Config) -> None:
-    """Run one Logic, which serves the HTTP API and the Entries' requests.
+    """Run one Logic, which serves the HTTP API and the Entries.
 
     Ctrl-C and SIGTERM stop it once its batches are done, and SIGHUP reloads.
     """
@@ -68,7 +70,7 @@ def logic(config: Config) -> None:
 
 @with_settings("data_dir", "fsync")
 def redis(config: Config) -> None:
-    """Run the private Redis alone, for a process manager that runs the tiers."""
+    """Run the private Redis alone, for the Procfile."""
     from longline.supervisor import private_redis
 
     private_redis.become(config.load())

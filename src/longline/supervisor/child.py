@@ -65,7 +65,7 @@ class Child:
         self._started_at, self.due_at = time.monotonic(), None
         try:
             self._process = subprocess.Popen(
-                [*self._command, *(["--logfile", str(self._log_file)] if self._log_file else [])],
+                self._command,
                 env={**os.environ, **self._variables, report.DESCRIPTOR: str(self._report.fileno())},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[self._family.lock, self._report.fileno(), *self._listeners],

@@ -40,7 +40,8 @@ class Supervisor:
         self._redis = []
         if settings.redis_url is None:
             log_file = settings.data_dir.resolve() / "redis.log"
-            self._redis.append(Child("redis", private_redis.command(settings), children, log_file=log_file))
+            command = [*private_redis.command(settings), "--logfile", str(log_file)]
+            self._redis.append(Child("redis", command, children, log_file=log_file))
         self._signals: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._stop_requests: list[Signals] = []
         self._is_ready = self._must_reload = False
@@ -90,7 +91,7 @@ class Supervisor:
             # The ports stay as they were bound.
             record.write(self._settings.model_copy(update={name: getattr(fresh, name) for name in record.RELOADED}))
         except StartupError as error:
-            log.warning("reload failed", reason=str(error))
+            log.warning("reload failed", cause=error)
             return
         for child in self._tiers.logics + self._tiers.entries:
             child.send(SIGHUP)

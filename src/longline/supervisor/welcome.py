@@ -2,9 +2,10 @@
 
 import contextlib
 import http.client
+import os
 import shlex
 import shutil
-import sys
+import sysconfig
 from pathlib import Path
 
 from longline.common.config import Config
@@ -37,7 +38,6 @@ def announce(config: Config, settings: Settings) -> None:
         log.info("longline is ready", websocket=websocket, tcp=tcp, api=api)
         return
 
-    program = "longline" if shutil.which("longline") else f"{shlex.quote(sys.executable)} -m longline"
     is_usual = settings.data_dir == Settings.model_fields["data_dir"].default
     where = "" if is_usual else f" --data-dir {shlex.quote(str(settings.data_dir))}"
     key_file = shlex.quote(str(settings.data_dir / "api_key"))
@@ -50,10 +50,14 @@ longline is ready.
   TCP        {tcp or "off"}
   HTTP API   {api}
 
-Try this, in two other terminals in {Path.cwd()}:
+To try it, open two more terminals. In each:
 
-  {program} listen alice{where}
-  {program} push alice '{{"order": 1042, "status": "shipped"}}'{where}
+  cd {shlex.quote(str(Path.cwd()))}{_onto_path()}
+
+Then listen in one, and push in the other:
+
+  longline listen alice{where}
+  longline push alice '{{"order": 1042, "status": "shipped"}}'{where}
 
 Or push as your backend would:
 
@@ -63,3 +67,13 @@ Ctrl-C stops it.
 """,
         flush=True,
     )
+
+
+def _onto_path() -> str:
+    """What a new terminal needs in order to find the `longline` command."""
+    if shutil.which("longline") and "VIRTUAL_ENV" not in os.environ:
+        return ""
+    scripts = Path(sysconfig.get_path("scripts"))
+    if (scripts / "activate").exists():
+        return f" && . {shlex.quote(str(scripts / 'activate'))}"
+    return f' && PATH={shlex.quote(str(scripts))}:"$PATH"'

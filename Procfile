@@ -1,0 +1,3 @@
+redis: longline redis
+logic: longline logic
+entry: longline entry

@@ -1,0 +1,71 @@
+"""How the everyday commands find the gateway, and what they say when it refuses or is not there."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
+
+import typer
+
+import longline
+from longline.common import data_dir, names
+from longline.common.config import Config
+from longline.common.errors import RequestError
+from longline.common.settings import Settings
+from longline.supervisor import record
+from longline.supervisor.tiers import local_address
+
+EXIT_CODES = "Exit status: 0 done, 1 refused or a bad setting, 2 a wrong command line, 3 the gateway is unavailable."
+
+
+class GatewayUnavailable(typer.TyperException):
+    exit_code = 3
+
+
+class BadArgument(typer.TyperException):
+    exit_code = 2
+
+
+def find_settings(config: Config) -> Settings:
+    running = record.read(config.load().data_dir)
+    return data_dir.with_secrets(config.load(running), ("secret", "api_key"))
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Give each failure of a client its exit status."""
+    try:
+        yield
+    except longline.Error as error:
+        if error.code == "unavailable":
+            raise GatewayUnavailable(f"{error.message}; is the gateway running?") from None
+        raise typer.TyperException(str(error)) from None
+    except (RequestError, ValueError) as error:
+        raise BadArgument(str(error)) from None
+
+
+def backend(config: Config, url: str | None) -> "longline.Backend":
+    settings = find_settings(config)
+    # Someone is waiting at the terminal, and can try again sooner than a long back-off would.
+    return longline.Backend(url or _api_url(settings), data_dir.require(settings, "api_key"), retries=2)
+
+
+def mint(
+    settings: Settings,
+    user: str,
+    ttl: float = 3600,
+    subscribe: Sequence[str] = (),
+    publish: Sequence[str] = (),
+    deny: Sequence[str] = (),
+) -> str:
+    signer = longline.Backend(_api_url(settings), api_key="", secret=data_dir.require(settings, "secret"))
+    names.user_id(user)
+    for channel_filter in (*subscribe, *publish, *deny):
+        names.channel_filter(channel_filter, "filter")
+    claims = {name: value for name, value in (("aud", settings.audience), ("iss", settings.issuer)) if value}
+    # PyJWT warns about a short secret, which the gateway has done already.
+    with warnings.catch_warnings(action="ignore"):
+        return signer.token(user, ttl=ttl, subscribe=subscribe, publish=publish, deny=deny, claims=claims)
+
+
+def _api_url(settings: Settings) -> str:
+    return f"http://{local_address(settings.api_host, settings.api_port)}"
