@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.harness")
 
-from tests.harness import Gateway, Process, unique  # noqa: E402
+from tests.harness import Gateway, Process, Up, unique  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +33,13 @@ def start_gateway(tmp_path):
             return gateway.start()
 
         yield start
+
+
+@pytest.fixture
+def make_up(tmp_path):
+    """Makes a `longline up` in the test's folder, not yet started. Takes the arguments of `Up`."""
+    with contextlib.ExitStack() as cleanup:
+        yield lambda **arguments: cleanup.enter_context(contextlib.closing(Up(tmp_path, **arguments)))
 
 
 @pytest.fixture

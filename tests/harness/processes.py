@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import psutil
 
@@ -123,23 +123,23 @@ class Process:
         """Return the exit status."""
         return self.popen.wait(PATIENCE)
 
-    def stop(self, number=signal.SIGTERM):
+    def stop(self, number=SIGTERM):
         self.signal(number)
         return self.wait()
 
     def kill(self):
-        self.stop(signal.SIGKILL)
+        self.stop(SIGKILL)
 
     def restart(self):
         self.kill()
         return self.start()
 
     def pause(self):
-        self.signal(signal.SIGSTOP)
+        self.signal(SIGSTOP)
         wait_until(lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED, f"{self.name} to pause")
 
     def resume(self):
-        self.signal(signal.SIGCONT)
+        self.signal(SIGCONT)
 
     @contextlib.contextmanager
     def paused(self):
