@@ -1,0 +1,163 @@
+import contextlib
+import os
+import signal
+import socket
+import stat
+import sysconfig
+from pathlib import Path
+
+import psutil
+import pytest
+import redis
+
+from tests.harness import API_KEY, SECRET, Api, SingleRedis, WsClient, free_port, is_gone, mint, wait_until
+
+PROCFILE = Path(__file__).parents[2] / "Procfile"
+
+
+def nodes_of(up, count):
+    return wait_until(lambda: len(nodes := up.api.get("/v1/nodes")["nodes"]) == count and nodes)
+
+
+def test_what_it_starts_and_that_ctrl_c_leaves_nothing(make_up):
+    noise = {"LONGLINE_HEARTBEAT": "1"}
+    up = make_up(entries=2, logics=2, data_dir="a long #name, 100% " * 6, api_key="short-key", env=noise).start()
+    assert up.log.count("did_you_mean=LONGLINE_HEARTBEAT_SECONDS") == up.log.count("a short secret") == 1
+    assert "longline listen alice --data-dir" in up.log
+    assert "short-key" not in up.log
+
+    started = {(tier, child.pid) for tier in ("entry", "logic") for child in up.children(tier)}
+    assert {(node["tier"], node["pid"]) for node in nodes_of(up, 4)} == started
+    family = up.descendants()
+    assert not any("short-key" in word for child in family for word in child.cmdline())
+    for name in ("secret", "rpc_secret", "up.json"):
+        assert stat.S_IMODE((up.data_dir / name).stat().st_mode) == 0o600
+
+    redis_socket = (up.data_dir / "redis.sock").resolve()
+    with redis.Redis(unix_socket_path=str(redis_socket), decode_responses=True) as private:
+        wanted = {"port": "0", "appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+        assert private.config_get(*wanted) == wanted
+
+    second = make_up(data_dir=up.settings["data_dir"]).launch()
+    assert second.wait() == 1
+    assert second.log.endswith(f"is in use by another longline (pid {up.pid})\n")
+
+    client = up.login("alice")
+    up.api.push("alice", text="hello")
+    assert client.message()["text"] == "hello"
+
+    assert up.stop(signal.SIGINT) == 0
+    client.expect_close(4000)
+    assert all(map(is_gone, family))
+    assert not redis_socket.parent.exists()
+    assert not (up.data_dir / "up.json").exists()
+
+
+def test_sigterm_drains_and_a_second_signal_hurries(make_up):
+    up = make_up(drain_seconds=3600).start()
+    family = up.descendants()
+    clients = [up.login(f"user{number}") for number in range(5)]
+    up.signal(signal.SIGTERM)
+    up.wait_for_log("draining, then stopping")
+    assert up.api.push("bob", text="Logic and Redis outlast the Entries")["seq"] == 1
+
+    assert up.stop(signal.SIGINT) == 0
+    for client in clients:
+        client.expect_close(4000)
+    assert all(map(is_gone, family))
+
+
+def test_ctrl_c_again_ends_a_tier_that_hangs(make_up):
+    up = make_up().start()
+    family = up.descendants()
+    up.children("entry")[0].suspend()
+    up.signal(signal.SIGINT)
+    up.wait_for_log("event=stopping")
+    assert up.stop(signal.SIGINT) == 0
+    assert all(map(is_gone, family))
+
+
+def test_any_part_that_dies_is_restarted(make_up):
+    up = make_up().start()
+    for kind in ("redis", "logic", "entry"):
+        up.api.push("alice", text=f"before {kind} died")
+        (victim,) = up.children(kind)
+        victim.kill()
+        up.wait_for(lambda victim=victim, kind=kind: up.children(kind) not in ([], [victim]))
+        up.wait_for(up.api.is_ready)
+    up.wait_for(Api(up.settings["ws_port"]).is_ready)
+    texts = [message["text"] for message in up.login("alice").messages(3)]
+    assert texts == ["before redis died", "before logic died", "before entry died"]
+
+
+@pytest.mark.parametrize("victims", ["the supervisor", "the supervisor and its guard", "everything"])
+def test_it_starts_again_after_kill_9(make_up, victims):
+    up = make_up().start()
+    up.api.push("alice", text="stored")
+    family = up.descendants()
+    try:
+        for process in family:
+            if victims == "everything" or ("guard" in victims and os.getpgid(process.pid) == process.pid):
+                process.kill()
+        up.kill()
+        if victims == "the supervisor":
+            wait_until(lambda: all(map(is_gone, family)), "the orphans to end by themselves")
+        up.start()
+        assert all(map(is_gone, family))
+        assert up.login("alice").message()["text"] == "stored"
+    finally:
+        for process in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def test_sighup_reloads_the_file_and_survives_a_bad_one(make_up, tmp_path):
+    up = make_up(config="gateway.toml")
+    (tmp_path / "gateway.toml").touch()
+    up.start()
+    family = up.descendants()
+
+    (tmp_path / "gateway.toml").write_text("entries = 0")
+    up.signal(signal.SIGHUP)
+    up.wait_for_log("reload failed")
+
+    (tmp_path / "gateway.toml").write_text(f'extra_api_keys = ["{API_KEY}"]')
+    up.signal(signal.SIGHUP)
+    up.wait_for_log("event=reloaded", count=2)
+    assert Api(up.settings["api_port"], API_KEY).request("GET", "/v1/nodes").status == 200
+    assert up.descendants() == family
+
+
+def test_a_reason_that_several_tiers_share_is_shown_once(make_up, tmp_path):
+    with contextlib.closing(SingleRedis(tmp_path, maxmemory_policy="allkeys-lru", maxmemory="50mb")) as evicting:
+        up = make_up(logics=2, redis_url=evicting.start().url, log_level="error").launch()
+        assert up.wait() == 1
+    (line,) = up.log.splitlines()
+    assert "allkeys-lru" in line
+    socket.create_server(("127.0.0.1", up.settings["ws_port"])).close()
+
+
+def test_each_process_has_its_own_metrics_port_and_a_listener_can_be_off(make_up):
+    first, second = free_port(), free_port()
+    while second != first + 1:
+        first, second = second, free_port()
+    up = make_up(metrics_port=first, tcp_port="off").start()
+    assert [Api(port).request("GET", "/metrics").status for port in (first, second)] == [200, 200]
+    assert "TCP        off" in up.log
+
+
+def test_honcho_runs_the_procfile(spawn, tmp_path):
+    scripts = sysconfig.get_path("scripts")
+    ports = {f"LONGLINE_{name}_PORT": free_port() for name in ("WS", "TCP", "API", "LOGIC")}
+    env = ports | {"PATH": scripts + os.pathsep + os.environ["PATH"], "LONGLINE_SECRET": SECRET}
+    honcho = spawn(f"{scripts}/honcho", "--procfile", PROCFILE, "--app-root", tmp_path, "start", **env)
+    honcho.wait_for(Api(ports["LONGLINE_WS_PORT"]).is_ready)
+    family = honcho.descendants()
+
+    api = Api(ports["LONGLINE_API_PORT"], (tmp_path / ".longline" / "api_key").read_text().strip())
+    with WsClient(ports["LONGLINE_WS_PORT"]) as client:
+        client.login(mint("alice"))
+        api.push("alice", text="hello")
+        assert client.message()["text"] == "hello"
+    honcho.stop(signal.SIGINT)
+    wait_until(lambda: all(map(is_gone, family)))
