@@ -100,7 +100,7 @@ class World:
 
     def settle(self):
         """Run the network, without errors, until nothing moves."""
-        while not self.session.ended:
+        for _ in range(10_000):
             if not self.session.linked:
                 self.connect()
             self.write()
@@ -109,8 +109,8 @@ class World:
             elif self.down:
                 self.read_one()
             elif self.session.linked:
-                break
-        return self
+                return self
+        raise AssertionError("the session never comes to rest")
 
     # The application.
 

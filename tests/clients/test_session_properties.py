@@ -61,12 +61,13 @@ def run(steps, buffer_bytes):
             case "wait":
                 world.now += 5
         assert_acks_follow_the_application(world)
-    while True:
+    for _ in range(1000):
         world.now += 6
         moved = world.settle().take_all()
         session.finish()
         if not moved and not session.mailbox.acking and all(call.done for _, call in durable + live):
             return world, durable, live
+    raise AssertionError("the application never catches up")
 
 
 def assert_acks_follow_the_application(world):
