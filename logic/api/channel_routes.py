@@ -9,6 +9,7 @@ from longline.logic.backend import Answer
 class _Page(Fields):
     channel: str
     limit: int = optional()
+    """From 1 to 1,000. The default is 100."""
 
     @property
     def options(self) -> dict[str, object]:

@@ -32,7 +32,7 @@ def nodes(context: Context, request: Fields) -> Answer:
 
 
 def drain(context: Context, request: Fields, id: str) -> Answer:
-    """Have an Entry move its clients to the others."""
+    """Have a node hand its work to the others, and stop."""
     return context.backend.drain(id)
 
 
@@ -49,7 +49,7 @@ def healthz(context: Context, request: Fields) -> Answer:
 def readyz(context: Context, request: Fields) -> Answer:
     """Check that this Logic can serve requests."""
     if not context.backend.ready():
-        raise Unavailable("not ready: Redis does not answer, or this Logic is stopping")
+        raise Unavailable("not ready: Redis does not answer")
     return {"status": "ok"}
 
 

@@ -1,0 +1,77 @@
+from urllib.parse import quote
+
+import pytest
+
+from tests.harness import wait_until
+
+
+def test_a_user_who_never_came_is_offline(api, user):
+    assert api.get(f"/v1/users/{user}") == {"online": False, "connections": [], "last_close": None}
+
+
+def test_a_users_connections_and_last_close(gateway, api, user):
+    phone = gateway.login(user, entry=0, transport="tcp", device="phone", platform="android")
+    tab = gateway.login(user, entry=1)
+    shown = api.get(f"/v1/users/{user}")
+    by_id = {each["id"]: each for each in shown["connections"]}
+    first, second = by_id[phone.session["connection"]], by_id[tab.session["connection"]]
+    assert shown["online"] and (first["device"], first["platform"], second["device"]) == ("phone", "android", None)
+    assert first["protocol"] != second["protocol"]
+    assert {first["node"], second["node"]} == {n["id"] for n in api.get("/v1/nodes")["nodes"] if n["tier"] == "entry"}
+    phone.close()
+    last_close = wait_until(lambda: api.get(f"/v1/users/{user}")["last_close"], "the close to be noted")
+    assert last_close["device"] == "phone" and "code" not in last_close
+
+
+@pytest.mark.parametrize("name", ["é😀 à", "a@b.c", "50%", "%2F", "a?b=c&d", "{tag}", "a:b|c\\", ".."])
+def test_any_user_id_fits_in_a_path(gateway, api, user, name):
+    user = f"{user}{name}"
+    client, path = gateway.login(user), f"/v1/users/{quote(user, safe='')}"
+    sent = api.push(user, text="hello", key=name)
+    assert api.get(path)["online"]
+    assert api.get(f"{path}/messages", key=name)["id"] == sent["id"]
+    assert api.delete(f"{path}/connections") == {"closed": 1}
+    client.expect_close(4501)
+
+
+def test_a_message_is_stored_until_a_device_acks_it(gateway, api, user):
+    first, second = (api.push(user, data=number, key=f"k{number}") for number in (1, 2))
+    path = f"/v1/users/{user}/messages"
+    status = api.get(f"{path}/{first['id']}")
+    assert (status["state"], status["devices"], status["data"], status["key"]) == ("stored", [], 1, "k1")
+    assert status == api.get(path, key="k1") == status["message"] | status
+    client = gateway.login(user, device="phone")
+    client.request("ack", id=client.message()["id"])
+    assert [api.get(path, key="k1")[name] for name in ("state", "devices")] == ["delivered", ["phone"]]
+    assert api.get(f"{path}/{second['id']}")["state"] == "stored"
+
+
+def test_a_message_that_is_not_there_is_not_found(gateway, api, user):
+    elsewhere = api.push(f"{user}-other", text="hello")["id"]
+    gateway.login(user).request("publish", channel=f"$user/{user}", text="mine", key="a-clients-key")
+    assert api.refused("GET", f"/v1/users/{user}/messages/{elsewhere}").startswith("404 not_found")
+    assert api.refused("GET", f"/v1/users/{user}/messages", key="a-clients-key").startswith("404 not_found")
+
+
+@pytest.mark.parametrize("given", [{"device": "phone"}, {"body": {"device": "phone"}}], ids=["query", "body"])
+def test_a_kick_closes_one_device_or_all(gateway, api, user, given):
+    phone, laptop, tab = (gateway.login(user, n % 2, device=name) for n, name in enumerate(["phone", "laptop", None]))
+    path = f"/v1/users/{user}/connections"
+    assert api.call("DELETE", path, **given) == {"closed": 1}
+    assert phone.expect_close(4501)["reason"] == "kicked"
+    laptop.expect_nothing(api)
+    assert api.delete(path, revoke="false") == {"closed": 2}
+    laptop.expect_close(4501)
+    tab.expect_close(4501)
+    wait_until(lambda: not api.get(f"/v1/users/{user}")["online"], "the user to be offline")
+    assert api.get(f"/v1/users/{user}")["last_close"]["code"] == 4501
+    assert api.delete(path) == {"closed": 0}
+    assert gateway.login(user).session["user"] == user
+
+
+def test_erasing_forgets_messages_and_keys(api, user):
+    sent = api.push(user, text="private", key="k")
+    assert api.delete(f"/v1/users/{user}") == {}
+    assert api.get("/v1/history", channel=f"$user/{user}")["messages"] == []
+    assert api.refused("GET", f"/v1/users/{user}/messages/{sent['id']}").startswith("404")
+    assert api.push(user, text="new", key="k")["duplicate"] is False
