@@ -50,7 +50,7 @@ class Settings(BaseModel):
     logic_port: kind.Port = Field(8703, description="Where Logic listens for Entries.")
     entry_rpc_port: kind.PortOrAny = Field(0, description="Where an Entry listens for Logic; 0 is any free port.")
     metrics_port: kind.PortOrOff = Field(None, description="One process's own /metrics, without a key; or off.")
-    advertise: kind.Text | None = Field(None, description="The address at which Logic calls this Entry.")
+    advertise: kind.Host | None = Field(None, description="The address at which Logic calls this Entry.")
     logic: Annotated[list[kind.Address], kind.Listed] = Field([], description="Where an Entry finds Logic: host:port.")
     entries: kind.Few = Field(1, description="Entry processes under `longline up`.")
     logics: kind.Few = Field(1, description="Logic processes under `longline up`.")

@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import stat
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -10,7 +11,18 @@ import psutil
 import pytest
 import redis
 
-from tests.harness import API_KEY, SECRET, Api, SingleRedis, WsClient, free_port, is_gone, mint, wait_until
+from tests.harness import (
+    API_KEY,
+    SECRET,
+    Api,
+    SingleRedis,
+    WsClient,
+    clean_environment,
+    free_port,
+    is_gone,
+    mint,
+    wait_until,
+)
 
 PROCFILE = Path(__file__).parents[2] / "Procfile"
 
@@ -53,28 +65,46 @@ def test_what_it_starts_and_that_ctrl_c_leaves_nothing(make_up):
     assert not (up.data_dir / "up.json").exists()
 
 
-def test_sigterm_drains_and_a_second_signal_hurries(make_up):
-    up = make_up(drain_seconds=3600).start()
-    family = up.descendants()
-    clients = [up.login(f"user{number}") for number in range(5)]
+def test_sigterm_stops_logic_and_redis_only_after_the_entries(make_up):
+    up = make_up().start()
+    family, client, (entry,) = up.descendants(), up.login("alice"), up.children("entry")
+    entry.suspend()
     up.signal(signal.SIGTERM)
     up.wait_for_log("draining, then stopping")
-    assert up.api.push("bob", text="Logic and Redis outlast the Entries")["seq"] == 1
+    assert up.api.push("bob", text="still stored")["seq"] == 1
 
-    assert up.stop(signal.SIGINT) == 0
-    for client in clients:
-        client.expect_close(4000)
+    entry.resume()
+    client.expect_close(4000)
+    assert up.wait() == 0
+    assert "hurrying" not in up.log
     assert all(map(is_gone, family))
 
 
-def test_ctrl_c_again_ends_a_tier_that_hangs(make_up):
-    up = make_up().start()
+def test_each_further_signal_hurries_a_tier_that_hangs(make_up):
+    up = make_up(drain_seconds=3600).start()
     family = up.descendants()
     up.children("entry")[0].suspend()
-    up.signal(signal.SIGINT)
-    up.wait_for_log("event=stopping")
-    assert up.stop(signal.SIGINT) == 0
+    for number, effect in ((signal.SIGTERM, "draining"), (signal.SIGINT, "SIGINT"), (signal.SIGINT, "SIGKILL")):
+        up.signal(number)
+        up.wait_for_log(effect)
+    assert up.wait() == 0
     assert all(map(is_gone, family))
+
+
+def test_closing_the_terminal_stops_it(make_up):
+    up = make_up()
+    terminal, device = os.openpty()
+    with subprocess.Popen(up.command, cwd=up.folder, env=clean_environment(), stdout=device, stderr=device) as up.popen:
+        try:
+            os.close(device)
+            with open(terminal, "rb") as screen:
+                assert any(b"Ctrl-C stops it" in line for line in screen)
+            family = up.descendants()
+            up.signal(signal.SIGHUP)
+            up.wait()
+            assert all(map(is_gone, family))
+        finally:
+            up.close()
 
 
 def test_any_part_that_dies_is_restarted(make_up):

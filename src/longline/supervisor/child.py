@@ -80,7 +80,7 @@ class Child:
     def _plan_restart(self, reason: str) -> None:
         if time.monotonic() - self._started_at > _STEADY_SECONDS:
             self._delay = _FIRST_DELAY
-        log.warning("restarting", process=self.name, reason=reason, after_seconds=self._delay)
+        log.warning("restarting", process=self.name, cause=reason, after_seconds=self._delay)
         self.due_at = time.monotonic() + self._delay
         self._delay = min(self._delay * 2, _LONGEST_DELAY)
 

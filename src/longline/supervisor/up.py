@@ -114,6 +114,8 @@ class Supervisor:
         """Send each signal in turn, going on to the next when time is up or the user asks again."""
         for number in steps:
             for child in children:
+                if child.is_running and number != steps[0]:
+                    log.warning("hurrying", process=child.name, signal=number.name)
                 child.send(number)
             deadline, requests = time.monotonic() + seconds, len(self._stop_requests)
             while any(child.is_running for child in children):
