@@ -16,7 +16,7 @@ _CAUSES = {
 }
 
 
-def parse(raw: bytes) -> Any:
+def parse(raw: bytes | bytearray) -> Any:
     """Read JSON from a client. ujson would let `NaN`, `[01]` and lone surrogates through."""
     try:
         return from_json(raw, allow_inf_nan=False, cache_strings="keys")
@@ -24,7 +24,7 @@ def parse(raw: bytes) -> Any:
         raise BadRequest(_explain(raw, str(error))) from None
 
 
-def _explain(raw: bytes, complaint: str) -> str:
+def _explain(raw: bytes | bytearray, complaint: str) -> str:
     try:
         raw.decode()
         from_json(raw, allow_inf_nan=True)

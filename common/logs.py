@@ -10,14 +10,12 @@ _is_bare = re.compile(r"[A-Za-z0-9_.:/@$+#\[\]-]+").fullmatch
 
 
 class _Formatter(logging.Formatter):
-    converter = time.gmtime
-
     def __init__(self, tier: str, as_json: bool) -> None:
         super().__init__()
         self._tier, self._as_json = tier, as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        moment = f"{self.formatTime(record, '%Y-%m-%dT%H:%M:%S')}.{int(record.msecs):03}Z"
+        moment = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(record.created))}.{int(record.msecs):03}Z"
         fields = {"time": moment, "level": record.levelname.lower(), "tier": self._tier, "event": record.getMessage()}
         fields |= {name: value for name, value in getattr(record, "fields", {}).items() if value is not None}
         if record.exc_info:

@@ -39,6 +39,9 @@ struct Turn {
     3: string user
     4: string device
     5: binary grants
+    6: string protocol              # For `login`.
+    7: bool local                   # For `login`: no proxy and no foreign page stands behind it.
+    8: list<string> subscriptions   # For `refresh`.
 }
 
 struct Batch {
@@ -89,7 +92,7 @@ struct Delivery {
 
 struct Outcome {
     1: list<Reply> replies
-    2: Delivery delivery    # What the batch brought for the calling Entry itself.
+    2: list<Delivery> deliveries    # What the batch brought for the calling Entry itself.
 }
 
 struct Read {
@@ -159,6 +162,7 @@ service Logic extends Node {
     void release(1: string node, 2: list<Departure> departures, 3: list<Interest> interests)
         throws (1: Refused refused)
     Renewal renew(1: Lease lease) throws (1: Refused refused)
+    void check() throws (1: Refused refused)
     void resign(1: string node) throws (1: Refused refused)
 }
 
@@ -168,8 +172,9 @@ struct Push {
     1: string logic
     2: list<Delivery> deliveries
     3: list<Kick> kicks
-    4: bool doubt           # Something may have been lost: audit now.
-    5: bool goodbye         # This Logic has sent all that it had, and its link will close.
+    4: bool doubt           # Redis may have lost something: audit now.
+    5: bool lost            # A stored message may never be pushed.
+    6: bool goodbye         # This Logic has sent all that it had, and its link will close.
 }
 
 service Entry extends Node {

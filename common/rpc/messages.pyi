@@ -38,6 +38,9 @@ class Turn:
     user: str = ...
     device: str | None = None
     grants: bytes = ...
+    protocol: str = ...
+    local: bool = ...
+    subscriptions: list[str] | None = None
 
 @dataclass
 class Batch:
@@ -86,7 +89,7 @@ class Delivery:
 @dataclass
 class Outcome:
     replies: list[Reply]
-    delivery: Delivery | None = None
+    deliveries: list[Delivery]
 
 @dataclass
 class Read:
@@ -146,6 +149,7 @@ class Push:
     deliveries: list[Delivery]
     kicks: list[Kick]
     doubt: bool = ...
+    lost: bool = ...
     goodbye: bool = ...
 
 Node: Any

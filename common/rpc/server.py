@@ -1,0 +1,55 @@
+"""The answering end of RPC links: a greenlet for each."""
+
+import socket
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import gevent
+import gevent.socket
+from gevent.server import StreamServer
+from thriftpy2.thrift import TProcessor
+
+from longline.common.logs import log
+from longline.common.rpc.wire import Trust, WrongSecret, thrift_protocol, tune
+
+_HANDSHAKE_SECONDS = 5
+
+
+class RpcServer:
+    """`attend` gives the handler for one link, and is left when that link ends."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        service: Any,
+        attend: Callable[[], AbstractContextManager[object]],
+        trust: Trust,
+        node: str,
+    ) -> None:
+        self._service, self._attend, self._trust, self._node = service, attend, trust, node
+        self.port: int = listener.getsockname()[1]
+        self._server = StreamServer(gevent.socket.socket(fileno=listener.detach()), self._serve)
+
+    def start(self) -> None:
+        self._server.start()
+
+    def stop_accepting(self) -> None:
+        self._server.close()
+
+    def _serve(self, peer: gevent.socket.socket, address: tuple[str, int]) -> None:
+        try:
+            tune(peer)
+            with gevent.Timeout(_HANDSHAKE_SECONDS, TimeoutError("no proof of rpc_secret came")):
+                self._trust.admit(peer, self._node)
+            protocol = thrift_protocol(peer)
+            with self._attend() as handler:
+                processor = TProcessor(self._service, handler)
+                while True:
+                    processor.process(protocol, protocol)
+        except WrongSecret:
+            log.warning("refused a peer with another rpc_secret", address=address[0])
+        except OSError as error:
+            log.debug("link ended", address=address[0], cause=error)
+        except Exception:
+            log.exception("link failed", address=address[0])

@@ -1,0 +1,80 @@
+"""All that Entry holds for one client. There are tens of thousands, so every slot counts."""
+
+import math
+import socket
+from typing import Final
+
+from longline.entry import loop
+from longline.entry.protocols.base import Call, Protocol
+
+# Reasons for not reading a socket, as bits of `Connection.pauses`.
+FOR_RATE: Final = 1
+FOR_QUEUE: Final = 2
+FOR_LOGIN: Final = 4
+FOR_GOOD: Final = 8
+
+
+class Connection:
+    __slots__ = (
+        "address",
+        "chunks",
+        "closed",
+        "deadline",
+        "deny",
+        "device",
+        "grants",
+        "heard",
+        "issued_at",
+        "number",
+        "paid_until",
+        "pauses",
+        "platform",
+        "protocol",
+        "reader",
+        "request_bytes",
+        "requests",
+        "since",
+        "slot",
+        "socket",
+        "subscriptions",
+        "user",
+        "wire",
+        "writer",
+    )
+
+    def __init__(self, peer: socket.socket, address: str, number: int, protocol: Protocol) -> None:
+        self.socket = peer
+        self.address = address
+        self.number = number
+        self.protocol = protocol
+        self.wire = type(protocol)
+        self.closed = False
+
+        self.reader = loop.watch(peer.fileno(), loop.READABLE)
+        self.pauses = 0
+        self.paid_until = 0.0
+        self.requests: list[Call] | None = None
+        self.request_bytes = 0
+
+        self.chunks: list[bytes | memoryview] | None = None
+        # Set only while the socket is full.
+        self.writer: loop.Watcher | None = None
+
+        self.heard = 0
+        self.slot = 0
+        # On the monotonic clock: first for the login, then for the token, and last for the goodbye.
+        self.deadline = math.inf
+
+        # Empty until the login is answered.
+        self.user = ""
+        self.device: str | None = None
+        self.platform: str | None = None
+        self.grants = b""
+        self.deny: tuple[str, ...] = ()
+        self.issued_at: int | None = None
+        self.since = 0
+        self.subscriptions: tuple[str, ...] = ()
+
+    def pause(self, reason: int) -> None:
+        self.pauses |= reason
+        self.reader.stop()

@@ -1,0 +1,80 @@
+"""The heartbeat manager: a timing wheel that finds the silent, the overdue and the expired.
+
+Hearing from a client only stores the current tick. Ticks count the times that the wheel has turned,
+not the time that has passed, so a pause of this process is not held against its clients.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+from longline.entry import loop
+from longline.entry.connection import Connection
+from longline.entry.send_queue import SendQueues
+
+
+class Heartbeats:
+    def __init__(
+        self,
+        seconds: float,
+        output: SendQueues,
+        on_silence: Callable[[Connection], None],
+        on_deadline: Callable[[Connection], None],
+    ) -> None:
+        self._output, self._on_silence, self._on_deadline = output, on_silence, on_deadline
+        self._tick_seconds = min(0.25, seconds / 8)
+        self._ticks_a_beat = math.ceil(seconds / self._tick_seconds)
+        self._slots: dict[int, set[Connection]] = {}
+        self._slot = self._slot_at(time.monotonic())
+        self.tick = 0
+        loop.every(self._tick_seconds, self._turn)
+
+    def watch(self, connection: Connection, seconds: float) -> None:
+        """Start, or go on, watching, with a new deadline that far from now."""
+        self.forget(connection)
+        connection.deadline = time.monotonic() + seconds
+        self._schedule(connection, self._ticks_a_beat - (self.tick - connection.heard))
+
+    def forget(self, connection: Connection) -> None:
+        if members := self._slots.get(connection.slot):
+            members.discard(connection)
+
+    def _slot_at(self, moment: float) -> int:
+        return int(moment / self._tick_seconds)
+
+    def _schedule(self, connection: Connection, ticks: int) -> None:
+        slot = self._slot + ticks
+        if connection.deadline < (slot + 1) * self._tick_seconds:
+            # A slot comes up at some point within its tick, so take the one before.
+            slot = self._slot_at(connection.deadline) - 1
+        connection.slot = max(slot, self._slot + 1)
+        self._slots.setdefault(connection.slot, set()).add(connection)
+
+    def _turn(self) -> None:
+        self.tick += 1
+        now = time.monotonic()
+        passed, self._slot = self._slot, self._slot_at(now)
+        for slot in range(passed + 1, self._slot + 1):
+            for connection in self._slots.pop(slot, ()):
+                if connection.deadline < now + 2 * self._tick_seconds:
+                    loop.later(max(0, connection.deadline - now), self._meet_deadline, connection, connection.deadline)
+                else:
+                    self._listen_for(connection)
+
+    def _meet_deadline(self, connection: Connection, deadline: float) -> None:
+        if connection.deadline == deadline:
+            self._on_deadline(connection)
+
+    def _listen_for(self, connection: Connection) -> None:
+        # We are not reading a paused connection, and one that has not logged in has its own deadline.
+        if connection.pauses or not connection.user:
+            connection.heard = self.tick
+        silence, beat = self.tick - connection.heard, self._ticks_a_beat
+        if silence > 2 * beat:
+            self._on_silence(connection)
+        elif silence < beat:
+            self._schedule(connection, beat - silence)
+        else:
+            if connection.protocol.ping:
+                self._output.send(connection, connection.protocol.ping)
+            self._schedule(connection, 2 * beat + 1 - silence)

@@ -1,0 +1,139 @@
+"""The parts of one Entry process, joined up, and the events that concern several of them."""
+
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from gevent.event import Event
+
+from longline.common.errors import Close
+from longline.common.process import keep_running
+from longline.common.rpc.messages import Kick
+from longline.common.rpc.wire import Trust, new_node_id
+from longline.common.settings import Settings
+from longline.entry import gauges
+from longline.entry.admission import Admission
+from longline.entry.catch_up import CatchUp
+from longline.entry.closing import Closer
+from longline.entry.connection import FOR_QUEUE, Connection
+from longline.entry.fan_out import FanOut
+from longline.entry.heartbeat import Heartbeats
+from longline.entry.lease import LeaseKeeper
+from longline.entry.logic_link import LogicLink, Logics
+from longline.entry.online import Online
+from longline.entry.protocols.base import Protocol
+from longline.entry.reading import Reader
+from longline.entry.registrar import Registrar
+from longline.entry.replies import Replies
+from longline.entry.request_queue import RequestQueue
+from longline.entry.send_queue import SendQueues
+from longline.entry.subscriptions import Subscriptions
+from longline.entry.workers import SIDE_WORKERS, Workers
+
+
+class Parts:
+    def __init__(self, settings: Settings, rpc_port: int) -> None:
+        self.settings = settings
+        self.node = node = new_node_id()
+        self.trust = Trust(settings)
+        self.stop_requested = Event()
+
+        self.online = online = Online()
+        self.output = output = SendQueues(settings, self._on_drained, lambda each: self.closer.overflow(each))
+        self.heartbeats: Heartbeats = Heartbeats(
+            settings.heartbeat_seconds,
+            output,
+            on_silence=lambda each: self.closer.close(each, Close.HEARTBEAT_TIMEOUT),
+            on_deadline=lambda each: self.closer.expire(each),
+        )
+        self.closer: Closer = Closer(online, output, self.heartbeats, self._on_close)
+        self.admission = Admission(settings, online, self.heartbeats, self.closer)
+        self.requests = RequestQueue(settings.lanes, self._on_progress)
+        self.reader = Reader(
+            settings.rate_limit,
+            self.requests,
+            output,
+            self.heartbeats,
+            self.closer,
+            self.admission.begin,
+            self.is_ready,
+        )
+
+        self.logics = logics = Logics(settings, self.trust)
+        self.lease = LeaseKeeper(node, rpc_port, settings, logics, online, lambda lost: self.doubt(lost=lost))
+        fan_out = FanOut(output)
+        self.catch_up = CatchUp(LogicLink(logics, 1), fan_out, settings.max_message_bytes)
+        self.subscriptions: Subscriptions = Subscriptions(
+            online, fan_out, self.catch_up, lambda interest: self.registrar.release(interest)
+        )
+        self.registrar: Registrar = Registrar(
+            node, LogicLink(logics, 2), self.lease, online, self.catch_up, self.subscriptions.followed, self.kick
+        )
+        replies = Replies(
+            settings,
+            online,
+            output,
+            self.heartbeats,
+            self.closer,
+            self.admission,
+            self.reader,
+            self.subscriptions,
+            self.registrar,
+        )
+        self.workers = Workers(node, logics, self.lease, self.requests, replies, self.subscriptions, self.registrar)
+
+    def start(self) -> None:
+        jobs: tuple[Callable[[], None], ...] = (
+            self.logics.keep_resolving,
+            self.logics.keep_probing,
+            self.catch_up.run,
+            partial(self.registrar.run, self.settings.audit_seconds),
+            *[partial(self.workers.run_lane, lane) for lane in range(self.settings.lanes)],
+            *[partial(self.workers.run_side, slot) for slot in range(SIDE_WORKERS)],
+        )
+        for job in jobs:
+            keep_running(job)
+        self.renewing = keep_running(self.lease.run)
+        gauges.CONNECTIONS.set_function(lambda: self.online.logged_in)
+        gauges.SOCKETS.set_function(lambda: self.online.sockets)
+        gauges.USERS.set_function(lambda: self.online.users)
+        gauges.CHANNELS.set_function(lambda: len(self.subscriptions.feeds) + len(self.subscriptions.filters))
+        gauges.REQUEST_BYTES.set_function(lambda: self.requests.total)
+        gauges.SEND_BYTES.set_function(lambda: self.output.total)
+
+    def is_ready(self) -> bool:
+        return self.lease.registered.is_set() and not self.stop_requested.is_set()
+
+    def accept(self, peer: socket.socket, address: str, protocol: Protocol) -> None:
+        connection = self.online.open(peer, address, protocol)
+        self.reader.resume(connection)
+        self.heartbeats.watch(connection, self.settings.login_seconds)
+
+    def kick(self, kick: Kick) -> None:
+        if connection := self.online.find(kick.connection):
+            self.closer.close(connection, Close(kick.code))
+
+    def doubt(self, *, lost: bool) -> None:
+        self.registrar.doubt()
+        if lost:
+            self.subscriptions.warn_filters()
+
+    def _on_drained(self, connection: Connection) -> None:
+        if connection.closed:
+            self.closer.linger(connection)
+        else:
+            self.catch_up.on_drained(connection)
+
+    def _on_progress(self, connection: Connection) -> None:
+        self.closer.proceed(connection)
+        if connection.pauses & FOR_QUEUE:
+            self.reader.resume(connection, FOR_QUEUE)
+
+    def _on_close(self, connection: Connection, code: Close | None, reason: str) -> None:
+        self.admission.end(connection)
+        self.reader.forget(connection)
+        if connection.user:
+            self.online.log_out(connection)
+            self.subscriptions.unfollow(connection, connection.subscriptions)
+            self.catch_up.forget(connection)
+            self.registrar.depart(connection.number, connection.user, code, reason)

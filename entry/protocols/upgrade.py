@@ -1,0 +1,62 @@
+"""The HTTP that comes before a WebSocket: the handshake, and the probes of load balancers."""
+
+import ipaddress
+from dataclasses import dataclass
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from websockets.datastructures import Headers
+from websockets.http11 import Request
+from websockets.server import ServerProtocol
+
+from longline.entry.protocols.base import Probe
+
+_PROBES = {b"/healthz": Probe(readiness=False), b"/readyz": Probe(readiness=True)}
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
+
+
+@dataclass(frozen=True)
+class Answer:
+    response: bytes
+    upgraded: bool = False
+    local: bool = False
+
+
+def plain(status: HTTPStatus, text: str) -> bytes:
+    body = f"{text}\n".encode()
+    head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
+    return f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body
+
+
+def consider(head: bytes) -> Answer | Probe:
+    """`head` is a request up to and with its empty line."""
+    words = head.partition(b"\r\n")[0].split()
+    path = words[1].partition(b"?")[0] if len(words) == 3 else b""
+    if path in _PROBES:
+        return _PROBES[path]
+    if path != b"/ws":
+        return Answer(plain(HTTPStatus.NOT_FOUND, "This port has the WebSocket at /ws, and /healthz and /readyz."))
+    # Used for the handshake alone: kept for the connection, it would cost 6 KB.
+    handshake = ServerProtocol()
+    handshake.receive_data(head)
+    request = next(iter(handshake.events_received()), None)
+    if not isinstance(request, Request):
+        return Answer(plain(HTTPStatus.BAD_REQUEST, f"Not a WebSocket handshake: {handshake.handshake_exc}"))
+    response = handshake.accept(request)
+    return Answer(
+        response.serialize(), response.status_code == HTTPStatus.SWITCHING_PROTOCOLS, _is_local(request.headers)
+    )
+
+
+def _is_local(headers: Headers) -> bool:
+    """Any page on the web can open a WebSocket to localhost, and a proxy makes the whole world look local."""
+    urls = headers.get_all("Origin") + [f"//{host}" for host in headers.get_all("Host")]
+    return all(map(_is_loopback, urls)) and not any(name in headers for name in _PROXY_HEADERS)
+
+
+def _is_loopback(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,49 @@
+"""The Thrift service that Logic calls."""
+
+from types import TracebackType
+from typing import Self
+
+from longline.common import metrics
+from longline.common.rpc.messages import Push
+from longline.entry.parts import Parts
+
+
+class PushService:
+    """Serves one link."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._logic: str | None = None
+        self._complete = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if self._logic:
+            self._parts.lease.account_for(self._logic)
+            # It may have died between an append and its push.
+            if not self._complete:
+                self._parts.doubt(lost=True)
+
+    def push(self, push: Push) -> None:
+        parts = self._parts
+        self._logic, self._complete = push.logic, push.goodbye
+        for kick in push.kicks:
+            parts.kick(kick)
+        for delivery in push.deliveries:
+            parts.subscriptions.deliver(delivery)
+        if push.doubt or push.lost:
+            parts.doubt(lost=push.lost)
+        # The clients before the confirmation.
+        parts.output.flush()
+
+    def presence(self, channel: str) -> list[str]:
+        feed = self._parts.subscriptions.feeds.get(channel)
+        return list({connection.user for connection in feed.subscribers}) if feed else []
+
+    def metrics(self) -> str:
+        return metrics.own_text()
+
+    def drain(self) -> None:
+        self._parts.stop_requested.set()

@@ -1,0 +1,134 @@
+"""Input: from a readable socket, through its protocol, into the request queue."""
+
+import time
+from collections.abc import Callable
+
+from longline.common import jsonio
+from longline.common.errors import Close
+from longline.common.logs import log
+from longline.entry import loop
+from longline.entry.closing import Closer
+from longline.entry.connection import FOR_RATE, Connection
+from longline.entry.heartbeat import Heartbeats
+from longline.entry.protocols.base import Action, Call, Hangup, Probe
+from longline.entry.request_queue import RequestQueue
+from longline.entry.send_queue import SendQueues
+
+_READ_BYTES, _FRAMES_A_READ = 64 * 1024, 256
+# While Logic is behind, what clients send had better wait in their sockets than in our memory.
+_CROWDED_READ_BYTES, _CROWDED_FRAMES_A_READ = 4096, 8
+_MAX_UNFINISHED_BYTES = 256 * 1024 * 1024
+_BURST_SECONDS = 1.0
+_LEAST_PAUSE_SECONDS = 0.02
+
+
+class Reader:
+    def __init__(
+        self,
+        rate_limit: int,
+        requests: RequestQueue,
+        output: SendQueues,
+        heartbeats: Heartbeats,
+        closer: Closer,
+        may_log_in: Callable[[Connection], bool],
+        is_ready: Callable[[], bool],
+    ) -> None:
+        self._rate, self._requests, self._output = rate_limit, requests, output
+        self._heartbeats, self._closer = heartbeats, closer
+        self._may_log_in, self._is_ready = may_log_in, is_ready
+        # One bound method serves every watcher.
+        self._on_readable = self._read
+        self._unfinished: dict[Connection, int] = {}
+        self._unfinished_bytes = 0
+
+    def resume(self, connection: Connection, reason: int = 0) -> None:
+        """Read on, unless there is another reason not to."""
+        connection.pauses &= ~reason
+        if not connection.pauses:
+            connection.heard = self._heartbeats.tick
+            connection.reader.start(self._on_readable, connection)
+            if connection in self._unfinished:
+                self._consume(connection, b"", self._requests.crowded)
+
+    def forget(self, connection: Connection) -> None:
+        connection.protocol.discard_input()
+        self._unfinished_bytes -= self._unfinished.pop(connection, 0)
+
+    def _read(self, connection: Connection) -> None:
+        crowded = self._requests.crowded
+        try:
+            data = connection.socket.recv(_CROWDED_READ_BYTES if crowded else _READ_BYTES)
+        except BlockingIOError:
+            return None
+        except OSError as error:
+            return self._closer.finish(connection, None, error.strerror)
+        if not data:
+            return self._closer.finish(connection, None)
+        connection.heard = self._heartbeats.tick
+        return self._consume(connection, data, crowded)
+
+    def _consume(self, connection: Connection, data: bytes, crowded: bool) -> None:
+        most = _CROWDED_FRAMES_A_READ if crowded else _FRAMES_A_READ
+        if self._rate:
+            now = time.monotonic()
+            paid_until = max(connection.paid_until, now - _BURST_SECONDS)
+            most = min(most, int((now - paid_until) * self._rate + 1e-6))
+        try:
+            actions = connection.protocol.receive(data, most)
+        except Exception:
+            log.exception("a protocol failed", protocol=connection.protocol.name)
+            return self._closer.close(connection, Close.OVERLOADED, "the gateway failed at this request")
+        pause = 0.0
+        if self._rate:
+            connection.paid_until = paid_until + len(actions) / self._rate
+            if (owed := connection.paid_until + 1 / self._rate - now) > 0:
+                pause = max(owed, _LEAST_PAUSE_SECONDS)
+        if len(actions) >= most:
+            connection.pause(FOR_RATE)
+            loop.later(pause, self.resume, connection, FOR_RATE)
+        self._act(connection, actions)
+        if connection.protocol.buffered or connection in self._unfinished:
+            self._account(connection)
+        return None
+
+    def _act(self, connection: Connection, actions: list[Action]) -> None:
+        calls: list[Call] = []
+        hangup = None
+        for action in actions:
+            if isinstance(action, Call):
+                if action.refusal and not calls and connection.requests is None:
+                    self._tell(connection, action)
+                elif connection.user or action.request.op != "login" or self._may_log_in(connection):
+                    calls.append(action)
+                else:
+                    return
+            elif isinstance(action, bytes):
+                if action:
+                    self._output.send(connection, action)
+            elif isinstance(action, Probe):
+                self._output.send(connection, connection.protocol.verdict(not action.readiness or self._is_ready()))
+            else:
+                hangup = action
+        if calls:
+            self._requests.add(connection, calls)
+        if hangup:
+            self._hang_up(connection, hangup)
+
+    def _tell(self, connection: Connection, call: Call) -> None:
+        if call.refusal:
+            self._output.send(connection, connection.protocol.error(call.ref, jsonio.dump(call.refusal.describe())))
+
+    def _hang_up(self, connection: Connection, hangup: Hangup) -> None:
+        if hangup.error:
+            self._output.send(connection, connection.protocol.error(None, jsonio.dump(hangup.error.describe())))
+        self._closer.finish(connection, hangup.code, str(hangup.error) if hangup.error else None)
+
+    def _account(self, connection: Connection) -> None:
+        """Unfinished frames cannot be paused away, since only more input ends them. So the largest goes."""
+        self._unfinished_bytes -= self._unfinished.pop(connection, 0)
+        if size := connection.protocol.buffered:
+            self._unfinished[connection] = size
+            self._unfinished_bytes += size
+        if self._unfinished_bytes > _MAX_UNFINISHED_BYTES:
+            largest = max(self._unfinished, key=self._unfinished.__getitem__)
+            self._closer.close(largest, Close.OVERLOADED, "too many large frames are arriving at once")

@@ -1,0 +1,130 @@
+"""Keeps Redis's picture of this Entry true.
+
+Entry is the authority on its connections. It reports those that end, and in an audit it registers
+all the others again and compares the head of each log with its own. An audit runs whenever something
+may have been lost, and every `audit_seconds` for losses that left no sign.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gevent
+from gevent.event import Event
+
+from longline.common import names, places
+from longline.common.errors import Close, Unavailable
+from longline.common.rpc.client import RpcClient
+from longline.common.rpc.messages import Departure, Findings, Interest, Kick, Session
+from longline.entry.catch_up import CatchUp
+from longline.entry.connection import Connection
+from longline.entry.feeds import Feed, Topic
+from longline.entry.lease import LeaseKeeper
+from longline.entry.logic_link import LogicLink
+from longline.entry.online import Online
+
+_SLICE = 250
+_RETRY_SECONDS = 0.2
+_LEAST_REST_SECONDS = 0.1
+
+
+class Registrar:
+    def __init__(
+        self,
+        node: str,
+        link: LogicLink,
+        lease: LeaseKeeper,
+        online: Online,
+        catch_up: CatchUp,
+        followed: Callable[[], list[Topic]],
+        on_kick: Callable[[Kick], None],
+    ) -> None:
+        self._node, self._link, self._lease, self._online = node, link, lease, online
+        self._catch_up, self._followed, self._on_kick = catch_up, followed, on_kick
+        self._departures: list[Departure] = []
+        self._released: list[Interest] = []
+        self._wake = Event()
+        self.doubts = 0
+
+    @property
+    def idle(self) -> bool:
+        return not (self._departures or self._released)
+
+    def depart(self, number: int, user: str | None, code: Close | None, reason: str) -> None:
+        if not (user and names.is_anonymous(user)):
+            self._departures.append(Departure(number, user, code=code and int(code), reason=reason))
+            self._wake.set()
+
+    def release(self, interest: Interest) -> None:
+        self._released.append(interest)
+        self._wake.set()
+
+    def doubt(self) -> None:
+        self.doubts += 1
+        self._wake.set()
+
+    def run(self, audit_seconds: float) -> None:
+        """Reports and audits share one greenlet, so that an audit cannot bring back what was just reported gone."""
+        audited, last_audit, rest = self.doubts, time.monotonic(), 0.0
+        while True:
+            due = last_audit + (rest if self.doubts != audited else audit_seconds)
+            self._wake.wait(max(0, due - time.monotonic()))
+            self._wake.clear()
+            self._report()
+            if time.monotonic() >= due:
+                audited, began = self.doubts, time.monotonic()
+                self._audit()
+                last_audit = time.monotonic()
+                # However many doubts arise, audits take no more than half of the time.
+                rest = min(max(last_audit - began, _LEAST_REST_SECONDS), 2)
+
+    def _insist(self, call: Callable[[RpcClient], Any]) -> Any:
+        while True:
+            try:
+                return self._link.attempt(call)
+            except Unavailable:
+                gevent.sleep(_RETRY_SECONDS)
+
+    def _report(self) -> None:
+        while not self.idle:
+            departures, interests = self._departures[:_SLICE], self._released[:_SLICE]
+            self._insist(lambda client: client.call("release", self._node, departures, interests))  # noqa: B023
+            del self._departures[: len(departures)], self._released[: len(interests)]
+
+    def _audit(self) -> None:
+        # Connections first: an inbox's route must be there before its head is read.
+        connections = [each for each in self._online.everyone() if not names.is_anonymous(each.user)]
+        for at in range(0, len(connections), _SLICE):
+            self._examine(connections[at : at + _SLICE], [])
+        topics = self._followed()
+        for at in range(0, len(topics), _SLICE):
+            self._examine([], topics[at : at + _SLICE])
+
+    def _examine(self, connections: list[Connection], topics: list[Topic]) -> None:
+        self._report()
+        sessions = [_session(connection) for connection in connections if not connection.closed]
+        interests = [Interest(topic.channel, topic.generation) for topic in topics]
+        findings: Findings = self._insist(
+            lambda client: client.call("audit", self._node, sessions, interests, self._lease.deadline())
+        )
+        for kick in findings.kicks:
+            self._on_kick(kick)
+        for topic, head in zip(topics, findings.heads, strict=True):
+            if isinstance(topic, Feed):
+                if places.same(head, topic.head):
+                    # Keeps an empty log's place young enough to vouch for.
+                    topic.move_to(head)
+                else:
+                    self._catch_up.repair(topic)
+
+
+def _session(connection: Connection) -> Session:
+    return Session(
+        connection.number,
+        connection.user,
+        connection.device,
+        issued_at=connection.issued_at,
+        since=connection.since,
+        platform=connection.platform,
+        protocol=connection.protocol.name,
+    )

@@ -1,0 +1,117 @@
+"""Carrying out Logic's answers: what they change for a connection, and what its client is told."""
+
+import math
+from functools import lru_cache
+from typing import TypeVar
+
+from longline.common import jsonio, names
+from longline.common.errors import Close, RequestError, TooLarge, Unavailable
+from longline.common.rpc.messages import Reply, Session
+from longline.common.settings import Settings
+from longline.entry import loop
+from longline.entry.admission import Admission
+from longline.entry.closing import Closer
+from longline.entry.connection import FOR_LOGIN, Connection
+from longline.entry.heartbeat import Heartbeats
+from longline.entry.online import Online
+from longline.entry.protocols.base import Call
+from longline.entry.reading import Reader
+from longline.entry.registrar import Registrar
+from longline.entry.send_queue import SendQueues
+from longline.entry.subscriptions import Subscriptions
+
+T = TypeVar("T")
+
+
+def refusal(call: Call, error: RequestError) -> Reply:
+    close = Close.OVERLOADED if call.request.op == "login" and isinstance(error, Unavailable) else None
+    return Reply(error=jsonio.dump(error.describe()), close=close)
+
+
+@lru_cache(maxsize=1024)
+def _shared(value: T) -> T:
+    """Most tokens grant the same, and their connections can hold one copy of it."""
+    return value
+
+
+class Replies:
+    def __init__(
+        self,
+        settings: Settings,
+        online: Online,
+        output: SendQueues,
+        heartbeats: Heartbeats,
+        closer: Closer,
+        admission: Admission,
+        reader: Reader,
+        subscriptions: Subscriptions,
+        registrar: Registrar,
+    ) -> None:
+        self._settings, self._online, self._output = settings, online, output
+        self._heartbeats, self._closer, self._admission = heartbeats, closer, admission
+        self._reader, self._subscriptions, self._registrar = reader, subscriptions, registrar
+        seconds = settings.heartbeat_seconds
+        terms = {"heartbeat": seconds if seconds % 1 else int(seconds), "max_message_bytes": settings.max_message_bytes}
+        self._terms = jsonio.dump(terms)
+
+    def apply(self, connection: Connection, call: Call, reply: Reply | None) -> None:
+        if reply is None:
+            if call.ref and not connection.closed:
+                self._output.send(connection, connection.protocol.result(call, None))
+        elif reply.error:
+            self._fail(connection, call, reply.error, reply.close)
+        elif not connection.closed:
+            self._succeed(connection, call, reply)
+        elif reply.session and not connection.user:
+            self._registrar.depart(connection.number, reply.session.user, None, "client_closed")
+
+    def _fail(self, connection: Connection, call: Call, error: bytes, close: int | None) -> None:
+        if not connection.closed:
+            self._output.send(connection, connection.protocol.error(call.ref, error))
+        if close:
+            self._closer.close(connection, Close(close), jsonio.load(error)["message"])
+        if close == Close.OVERLOADED:
+            # The login may have got as far as a route, or may yet, until its deadline has passed.
+            for seconds in (0, self._settings.rpc_seconds):
+                loop.later(seconds, self._registrar.depart, connection.number, None, Close.OVERLOADED, "overloaded")
+
+    def _succeed(self, connection: Connection, call: Call, reply: Reply) -> None:
+        result, logging_in = reply.result, not connection.user
+        if reply.follow and self._has_no_room(connection, reply.follow.channel):
+            error = TooLarge(f"this connection has its {self._settings.max_subscriptions} subscriptions")
+            return self.apply(connection, call, refusal(call, error))
+        if reply.session:
+            self._take_token(connection, reply.session)
+            if logging_in and result:
+                self._log_in(connection, reply.session)
+                result = result[:-1] + b"," + self._terms[1:]
+        if call.ref:
+            self._output.send(connection, connection.protocol.result(call, result))
+        if reply.follow:
+            self._subscriptions.follow(connection, reply.follow)
+        if reply.unfollow:
+            self._subscriptions.unfollow(connection, reply.unfollow)
+            for channel in reply.unfollow if reply.session else ():
+                self._output.send(connection, connection.protocol.unsubscribed(names.as_shown(channel), "forbidden"))
+        if logging_in:
+            self._reader.resume(connection, FOR_LOGIN)
+        return None
+
+    def _has_no_room(self, connection: Connection, channel: str) -> bool:
+        held = connection.subscriptions
+        if len(held) < self._settings.max_subscriptions or channel in held or channel.startswith(names.USER_PREFIX):
+            return False
+        return len(held) - (names.inbox_of(connection.user) in held) >= self._settings.max_subscriptions
+
+    def _take_token(self, connection: Connection, session: Session) -> None:
+        connection.grants = _shared(session.grants)
+        connection.deny = _shared(tuple(session.deny or ()))
+        connection.issued_at = session.issued_at
+        connection.heard = self._heartbeats.tick
+        self._heartbeats.watch(connection, math.inf if session.expires_in is None else session.expires_in)
+
+    def _log_in(self, connection: Connection, session: Session) -> None:
+        connection.user, connection.since = session.user, session.since
+        connection.device, connection.platform = _shared(session.device), _shared(session.platform)
+        self._admission.end(connection)
+        self._online.log_in(connection)

@@ -1,0 +1,194 @@
+"""Who follows what on this Entry, and the way of a push from there to them."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+
+from longline.common import names, places
+from longline.common.rpc.messages import Delivery, Follow, Interest, Message
+from longline.entry.catch_up import CatchUp
+from longline.entry.connection import Connection
+from longline.entry.fan_out import FanOut
+from longline.entry.feeds import Feed, Topic
+from longline.entry.online import Online
+
+_MAX_UNREAD_FEEDS = 20_000
+_UNREAD_FEED_SECONDS = 90
+_MAX_WRITERS = 20_000
+
+_channel_of = attrgetter("channel")
+
+
+class Subscriptions:
+    def __init__(
+        self, online: Online, fan_out: FanOut, catch_up: CatchUp, on_release: Callable[[Interest], None]
+    ) -> None:
+        self._online, self._fan_out, self._catch_up, self._on_release = online, fan_out, catch_up, on_release
+        self.feeds: dict[str, Feed] = {}
+        self.filters: dict[str, Topic] = {}
+        self._generations = itertools.count(1)
+        # Feeds that nobody reads by name, by when they were last pushed to. They keep the order for
+        # filters, and hold the place of a push that overtook its user's login.
+        self._unread: dict[Feed, float] = {}
+        self._latest_batches: dict[str, int] = {}
+
+    def pin(self, channel: str) -> int | None:
+        """Keep a channel's route from being released while a subscribe is in flight. Returns its generation."""
+        if not _has_own_route(channel):
+            return None
+        if names.is_filter(channel):
+            topic = self.filters.get(channel) or self.filters.setdefault(channel, Topic(channel))
+        else:
+            topic = self._feed(channel)
+        topic.pins += 1
+        topic.generation = topic.generation or next(self._generations)
+        return topic.generation
+
+    def unpin(self, channel: str) -> None:
+        topic = self.filters.get(channel) or self.feeds[channel]
+        topic.pins -= 1
+        self._release_if_unused(topic)
+
+    def follow(self, connection: Connection, follow: Follow) -> None:
+        """A channel with a route of its own must be pinned."""
+        known = follow.channel in connection.subscriptions
+        if follow.head is None:
+            topic = self.filters[follow.channel]
+            if not known:
+                self._fan_out.filters.add(topic.channel, topic)
+                topic.add(connection)
+        else:
+            topic = feed = self._feed(follow.channel)
+            if not feed.head:
+                feed.open(follow.head)
+            elif not places.same(follow.head, feed.head):
+                self._catch_up.repair(feed)
+            if follow.after or not known:
+                self._place(connection, feed, follow.after or follow.head)
+        if not known:
+            connection.subscriptions += (topic.channel,)
+
+    def unfollow(self, connection: Connection, channels: Iterable[str]) -> None:
+        ending = set(channels).intersection(connection.subscriptions)
+        connection.subscriptions = tuple(name for name in connection.subscriptions if name not in ending)
+        for channel in ending:
+            topic = self.filters.get(channel) or self.feeds[channel]
+            topic.discard(connection)
+            self._release_if_unused(topic)
+
+    def deliver(self, delivery: Delivery) -> None:
+        messages = delivery.messages
+        if delivery.writer and not self._is_new(delivery.writer, delivery.number or 0):
+            # A durable message is known by its place in the log; a live one only by its batch.
+            messages = [message for message in messages if message.id]
+        for channel, run in itertools.groupby(messages, _channel_of):
+            self._deliver_run(channel, list(run))
+        self._fan_out.count()
+
+    def warn_filters(self) -> None:
+        """Pushes were lost. A Feed finds out which, but a filter cannot know the channels that it has not seen."""
+        for topic in self.filters.values():
+            self._fan_out.send_gap(topic.readers, topic.channel, "reset", None)
+
+    def followed(self) -> list[Topic]:
+        """All that an audit should look at."""
+        now = time.monotonic()
+        for feed, used in list(self._unread.items()):
+            if now - used > _UNREAD_FEED_SECONDS or _is_stale(feed):
+                self._drop(feed)
+        topics = (*self.filters.values(), *self.feeds.values())
+        return [topic for topic in topics if topic.is_read or topic in self._unread]
+
+    def _deliver_run(self, channel: str, messages: list[Message]) -> None:
+        if channel == names.EVERYONE:
+            self._fan_out.send(list(self._online.everyone()), messages)
+            return
+        filters = self._fan_out.filters.match(channel) if self.filters else None
+        feed = self.feeds.get(channel)
+        if feed is None or not feed.readers:
+            feed = self._unread_feed(feed, filters, messages)
+        if feed is None:
+            ready = messages
+        else:
+            ready = self._catch_up.offer(feed, messages)
+            if filters and feed.opened_at:
+                # Overtaken by the message that opened the Feed. Late is better than lost.
+                ready = [each for each in messages if _predates(each, feed)] + ready
+        if filters and ready:
+            self._fan_out.send_through(filters, feed, ready)
+
+    def _unread_feed(self, feed: Feed | None, filters: set[Topic] | None, messages: list[Message]) -> Feed | None:
+        first = next((message for message in messages if message.id), None)
+        if first is None:
+            return feed
+        if feed is None or feed in self._unread:
+            if not (filters or first.channel.startswith(names.USER_PREFIX)):
+                return None
+            feed = self._feed(first.channel)
+            self._keep_unread(feed, filters)
+        if not feed.head:
+            feed.open(first.previous)
+        return feed
+
+    def _feed(self, channel: str) -> Feed:
+        feed = self.feeds.get(channel)
+        if feed is None or (self._unread.pop(feed, 0.0) > 0 and _is_stale(feed)):
+            feed = self.feeds[channel] = Feed(channel)
+        return feed
+
+    def _place(self, connection: Connection, feed: Feed, place: str) -> None:
+        if places.same(place, feed.head):
+            feed.discard(connection)
+            feed.add(connection)
+        else:
+            self._catch_up.start(connection, feed, place)
+
+    def _release_if_unused(self, topic: Topic) -> None:
+        if topic.is_read:
+            return
+        if not isinstance(topic, Feed):
+            self._fan_out.filters.discard(topic.channel, topic)
+        if topic.pins:
+            return
+        if topic.generation:
+            self._on_release(Interest(topic.channel, topic.generation))
+            topic.generation = None
+        if not isinstance(topic, Feed):
+            del self.filters[topic.channel]
+        elif topic.head and (filters := self._fan_out.filters.match(topic.channel)):
+            self._keep_unread(topic, filters)
+        else:
+            del self.feeds[topic.channel]
+
+    def _keep_unread(self, feed: Feed, filters: set[Topic] | None) -> None:
+        if filters and feed.cover not in filters:
+            feed.cover = max(filters, key=lambda topic: len(topic.readers))
+        self._unread[feed] = time.monotonic()
+        if len(self._unread) > _MAX_UNREAD_FEEDS:
+            for oldest in list(itertools.islice(self._unread, _MAX_UNREAD_FEEDS // 10)):
+                self._drop(oldest)
+
+    def _drop(self, feed: Feed) -> None:
+        del self._unread[feed], self.feeds[feed.channel]
+
+    def _is_new(self, writer: str, number: int) -> bool:
+        latest = self._latest_batches.pop(writer, 0)
+        if len(self._latest_batches) >= _MAX_WRITERS:
+            del self._latest_batches[next(iter(self._latest_batches))]
+        self._latest_batches[writer] = max(latest, number)
+        return number > latest
+
+
+def _has_own_route(channel: str) -> bool:
+    reserved = channel in (names.INBOX, names.EVERYONE) or channel.startswith(names.USER_PREFIX)
+    return 0 < len(channel) <= names.MAX_CHANNEL_BYTES and not reserved
+
+
+def _is_stale(feed: Feed) -> bool:
+    """Its filter has ended, so what it has missed since is owed to nobody."""
+    return feed.cover is not None and not feed.cover.readers
+
+
+def _predates(message: Message, feed: Feed) -> bool:
+    return message.id is not None and message.seq <= feed.opened_at and feed.has_passed(message)

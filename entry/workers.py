@@ -1,0 +1,123 @@
+"""The workers that hand requests to Logic: one for each lane, and a few for requests that must wait."""
+
+import itertools
+
+from gevent.queue import SimpleQueue
+
+from longline.common.errors import Unavailable
+from longline.common.rpc.client import RpcClient
+from longline.common.rpc.messages import Batch, Outcome, Reply, Turn
+from longline.entry import gauges
+from longline.entry.connection import Connection
+from longline.entry.lease import LeaseKeeper
+from longline.entry.logic_link import LogicLink, Logics
+from longline.entry.protocols.base import Call
+from longline.entry.registrar import Registrar
+from longline.entry.replies import Replies, refusal
+from longline.entry.request_queue import RequestQueue, Run
+from longline.entry.subscriptions import Subscriptions
+
+SIDE_WORKERS = 16
+
+
+class Workers:
+    def __init__(
+        self,
+        node: str,
+        logics: Logics,
+        lease: LeaseKeeper,
+        requests: RequestQueue,
+        replies: Replies,
+        subscriptions: Subscriptions,
+        registrar: Registrar,
+    ) -> None:
+        self._node, self._logics, self._lease, self._requests = node, logics, lease, requests
+        self._replies, self._subscriptions, self._registrar = replies, subscriptions, registrar
+        self._deferred: SimpleQueue[Run] = SimpleQueue()
+        self._batch_numbers = itertools.count(1)
+
+    def run_lane(self, lane: int) -> None:
+        """Take whatever is queued: one request when idle, hundreds under load."""
+        link = LogicLink(self._logics, lane)
+        while True:
+            self._carry(link, self._requests.take(lane), lane)
+
+    def run_side(self, slot: int) -> None:
+        """Take a turn that Logic would not do on a lane. Its connection waits for it, and nobody else does."""
+        link = LogicLink(self._logics, slot)
+        while True:
+            self._carry(link, [self._deferred.get()], None)
+
+    def _carry(self, link: LogicLink, runs: list[Run], lane: int | None) -> None:
+        turns, sent = [], []
+        for run in runs:
+            connection, calls = run
+            if calls[0].refusal or connection.closed:
+                told = [refusal(call, call.refusal) if call.refusal else None for call in calls]
+                self._conclude(connection, calls, told)
+            else:
+                turns.append(self._turn(connection, calls))
+                sent.append(run)
+        if not sent:
+            return
+        doubts = self._registrar.doubts
+        outcome = self._ask(
+            link, Batch(self._node, turns, lane, None if lane is None else next(self._batch_numbers)), sent
+        )
+        count = sum([len(calls) for _, calls in sent])
+        gauges.REQUESTS.inc(count)
+        replies: list[Reply | None] = [None] * count
+        for reply in outcome.replies:
+            replies[reply.index] = reply
+        at = 0
+        for connection, calls in sent:
+            own = replies[at : at + len(calls)]
+            at += len(calls)
+            if own[0] is not None and own[0].deferred:
+                self._deferred.put((connection, calls))
+            else:
+                self._conclude(connection, calls, own)
+        for delivery in outcome.deliveries:
+            self._subscriptions.deliver(delivery)
+        # An audit that began meanwhile did not know of these subscriptions.
+        if doubts != self._registrar.doubts and any(reply.follow for reply in outcome.replies):
+            self._registrar.doubt()
+
+    def _turn(self, connection: Connection, calls: list[Call]) -> Turn:
+        requests = [call.request for call in calls]
+        turn = Turn(connection.number, requests, connection.user, connection.device, connection.grants)
+        for request in requests:
+            if request.op == "publish":
+                continue
+            if request.op == "subscribe":
+                request.generation = self._subscriptions.pin(request.channel or "")
+            elif request.op == "login":
+                turn.protocol, turn.local = connection.protocol.name, connection.protocol.local
+            elif request.op == "refresh":
+                turn.subscriptions = list(connection.subscriptions)
+        return turn
+
+    def _ask(self, link: LogicLink, batch: Batch, runs: list[Run]) -> Outcome:
+        def handle(client: RpcClient) -> Outcome:
+            batch.deadline = self._lease.deadline()
+            outcome: Outcome = client.call("handle", batch)
+            return outcome
+
+        try:
+            # Logic can push only to an Entry that it knows.
+            if not self._lease.registered.wait(self._logics.seconds):
+                raise Unavailable("this Entry has not reached Logic yet")
+            outcome: Outcome = link.attempt(handle)
+        except Unavailable as error:
+            outcome = Outcome([refusal(call, error) for _, calls in runs for call in calls], [])
+            for index, reply in enumerate(outcome.replies):
+                reply.index = index
+        return outcome
+
+    def _conclude(self, connection: Connection, calls: list[Call], replies: list[Reply | None]) -> None:
+        for call, reply in zip(calls, replies, strict=True):
+            if reply is not None or call.ref:
+                self._replies.apply(connection, call, reply)
+            if call.request.generation:
+                self._subscriptions.unpin(call.request.channel or "")
+        self._requests.finish(connection, calls)

@@ -1,0 +1,196 @@
+"""What the application's backend can do: the operations behind the HTTP API.
+
+Arguments are checked here, and a refusal is a `RequestError`. A method returns its answer as a
+dict, or as ready JSON where it holds message bodies.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gevent
+
+from longline.common import jsonio, metrics, names, places, render
+from longline.common.errors import BadRequest, Close, NotFound, RequestError, TooLarge, Unavailable, quoted
+from longline.logic import access
+from longline.logic.history import history
+from longline.logic.parts import Parts
+from longline.logic.publisher import compose, receipt
+from longline.logic.store.log_writer import Draft, Stamp
+from longline.router.leases import Node
+
+Answer = dict[str, Any]
+
+# Each recipient's inbox gets its own copy of a body.
+MAX_COPIES_BYTES = 32 * 1024 * 1024
+
+_NODE_SECONDS = 2.0
+_UP = "# HELP longline_node_up Whether the node gave its metrics.\n# TYPE longline_node_up gauge\nlongline_node_up "
+
+
+@dataclass
+class Send:
+    """One push, if `users` is given, or else one publish."""
+
+    encoding: int
+    body: bytes | None
+    users: Sequence[object] | None = None
+    channel: str | None = None
+    durable: bool = True
+    key: str | None = None
+    ttl: float | None = None
+
+
+class Backend:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._idle_writers: list[Stamp] = []
+        self._writer_numbers = itertools.count()
+
+    def send(self, sends: Sequence[Send]) -> list[Answer | RequestError]:
+        """Carry out the sends in order, and answer each as its own route would."""
+        prepared = [_drafts(send, index) for index, send in enumerate(sends)]
+        drafts = [draft for share in prepared if isinstance(share, list) for draft in share]
+        size = sum(len(draft.message.body) for draft in drafts)
+        if size > MAX_COPIES_BYTES and len(drafts) > 1:
+            raise TooLarge(
+                f"the bodies, counted once for each recipient, have {size} bytes: at most {MAX_COPIES_BYTES}"
+            )
+        self._publish(drafts)
+        return [
+            _answer(send, share) if isinstance(share, list) else share
+            for send, share in zip(sends, prepared, strict=True)
+        ]
+
+    def _publish(self, drafts: list[Draft]) -> None:
+        """Requests run side by side, so each borrows a writer. Logs remember their writers: few are made."""
+        if not self._idle_writers:
+            self._idle_writers.append(Stamp(f"{self._parts.node}.{next(self._writer_numbers)}", 1))
+        stamp = self._idle_writers.pop()
+        try:
+            self._parts.publisher.publish(drafts, stamp)
+        finally:
+            self._idle_writers.append(Stamp(stamp.writer, stamp.number + 1))
+
+    def broadcast(self, encoding: int, body: bytes | None) -> Answer:
+        [answer] = self.send([Send(encoding, body, channel=names.EVERYONE, durable=False)])
+        if isinstance(answer, RequestError):
+            raise answer
+        return answer
+
+    def history(self, channel: str, options: dict[str, object]) -> bytes:
+        return history(self._parts.reader, access.for_backend(channel, writing=False), options)
+
+    def presence(self, channel: str, options: dict[str, object]) -> Answer:
+        return self._parts.presence.page(access.for_backend(channel, writing=False), options)
+
+    def user(self, user: str) -> Answer:
+        connections, last_close = self._parts.locations.describe(names.user_id(user))
+        if connections:
+            # A dead node's routes take a moment to sweep away.
+            living = {node.id for node in self._living_nodes()}
+            connections = [connection for connection in connections if connection["node"] in living]
+        return {"online": bool(connections), "connections": connections, "last_close": last_close}
+
+    def message_status(self, user: str, *, message_id: str | None = None, key: str | None = None) -> bytes:
+        if message_id is None:
+            key = names.message_key(key)
+        else:
+            places.checked(message_id, "id")
+        status = self._parts.inboxes.status(names.user_id(user), message_id, key)
+        state = jsonio.dump({"state": "delivered" if status.delivered else "stored", "devices": status.devices})
+        message = render.members(status.message)
+        return b'{%b,"message":{%b},%b' % (message, message, state[1:])
+
+    def kick(self, user: str, device: str | None, revoke: bool) -> Answer:
+        if device is not None:
+            names.label(device, "device")
+            if revoke:
+                raise BadRequest("revoke refuses all of a user's tokens, so it takes no device")
+        removed = self._parts.locations.kick(names.user_id(user), device, revoke)
+        self._parts.courier.kick(removed, Close.KICKED)
+        if revoke:
+            # A revocation covers its whole millisecond, and a token that is minted after our answer must work.
+            gevent.sleep(0.002)
+        return {"closed": len(removed)}
+
+    def erase(self, user: str) -> Answer:
+        self._parts.inboxes.erase(names.user_id(user))
+        self._parts.locations.erase(user)
+        return {}
+
+    def nodes(self) -> Answer:
+        shown = ("id", "tier", "pid", "connections", "address", "draining")
+        return {"nodes": [{name: getattr(node, name) for name in shown} for node in self._living_nodes()]}
+
+    def drain(self, node: str) -> Answer:
+        found = self._parts.leases.find(node)
+        if found is None or found.dead:
+            raise NotFound(f"there is no node {quoted(node)}")
+        try:
+            with self._parts.courier.dial(found, _NODE_SECONDS) as client:
+                client.call("drain")
+        except OSError as error:
+            raise Unavailable(f"the node {node} does not answer: {error}") from None
+        return {}
+
+    def metrics(self) -> str:
+        try:
+            nodes = self._living_nodes()
+        except Unavailable:
+            # Metrics matter most when Redis is down.
+            nodes = list(self._parts.watch.nodes.values())
+        asks = {node.id: gevent.spawn(self._metrics_of, node) for node in nodes}
+        return metrics.merge({node: ask.get() for node, ask in asks.items()})
+
+    def _metrics_of(self, node: Node) -> str:
+        try:
+            with self._parts.courier.dial(node, _NODE_SECONDS) as client:
+                return f"{client.call('metrics')}{_UP}1\n"
+        except OSError:
+            return f"{_UP}0\n"
+
+    def ready(self) -> bool:
+        try:
+            with gevent.Timeout(1, Unavailable("Redis is slow")):
+                self._parts.identity.refresh()
+        except Unavailable:
+            return False
+        return True
+
+    def _living_nodes(self) -> list[Node]:
+        nodes = (node for node in self._parts.leases.read().values() if not node.dead)
+        return sorted(nodes, key=lambda node: (node.tier, node.id))
+
+
+def _drafts(send: Send, index: int) -> list[Draft] | RequestError:
+    try:
+        if send.users is None:
+            channels = [access.for_backend(send.channel, writing=True)]
+        else:
+            channels = [names.inbox_of(user) for user in dict.fromkeys(map(names.user_id, send.users))]
+        return [
+            Draft(
+                compose(channel, send.encoding, send.body, None, send.key, send.ttl),
+                index,
+                access.is_durable(channel, send.durable),
+            )
+            for channel in channels
+        ]
+    except RequestError as error:
+        return error
+
+
+def _answer(send: Send, drafts: list[Draft]) -> Answer | RequestError:
+    for draft in drafts:
+        if draft.error:
+            return draft.error
+    if send.users is None:
+        return receipt(drafts[0])
+    return {
+        "messages": [
+            {"user": draft.message.channel.removeprefix(names.USER_PREFIX), **receipt(draft), "online": draft.online}
+            for draft in drafts
+        ]
+    }

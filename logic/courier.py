@@ -1,0 +1,100 @@
+"""Takes messages and kicks to the Entries that they concern: one copy for each Entry."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from gevent.event import Event
+
+from longline.common import names
+from longline.common.errors import Close
+from longline.common.rpc import messages as rpc
+from longline.common.rpc.client import RpcClient
+from longline.common.rpc.messages import Delivery, Kick, Message
+from longline.common.rpc.wire import Trust
+from longline.common.sockets import split_address
+from longline.logic.entry_link import SETTLE_SECONDS, EntryLink
+from longline.logic.store.log_writer import Stamp
+from longline.router.leases import Leases, Node
+from longline.router.locations import ConnectionId
+from longline.router.routes import Routes
+
+
+class Courier:
+    def __init__(self, logic: str, routes: Routes, leases: Leases, trust: Trust, rpc_seconds: float) -> None:
+        self._logic, self._routes, self._leases = logic, routes, leases
+        self._trust, self._rpc_seconds = trust, rpc_seconds
+        self._links: dict[str, EntryLink] = {}
+        self._absent: set[str] = set()
+
+    def dial(self, node: Node, seconds: float) -> RpcClient:
+        service = rpc.Entry if node.tier == "entry" else rpc.Logic
+        return RpcClient(service, split_address(node.address), self._trust, seconds, node.id)
+
+    def route(self, messages: Sequence[Message]) -> dict[str, list[Message]]:
+        """The messages for each Entry, in their order."""
+        channels = {message.channel for message in messages}
+        routes = self._routes.lookup(channels)
+        if names.EVERYONE in channels:
+            routes[names.EVERYONE] = [node.id for node in self._leases.read().values() if node.tier == "entry"]
+        shares: dict[str, list[Message]] = {}
+        for message in messages:
+            for node in routes[message.channel]:
+                if node in shares:
+                    shares[node].append(message)
+                else:
+                    shares[node] = [message]
+        return {node: share for node, share in shares.items() if self._link(node)}
+
+    def deliver(self, shares: Mapping[str, list[Message]], stamp: Stamp) -> None:
+        links = [(self._links[node], share) for node, share in shares.items() if node in self._links]
+        _settle([(link, link.deliver(Delivery(share, *stamp))) for link, share in links])
+
+    def kick(self, connections: Iterable[ConnectionId], code: Close) -> None:
+        """Redis already holds the verdict, so an Entry that misses this finds it at its next audit."""
+        kicks: dict[str, list[Kick]] = {}
+        for node, number in connections:
+            kicks.setdefault(node, []).append(Kick(number, code))
+        _settle([(link, link.kick(share)) for node, share in kicks.items() if (link := self._link(node))])
+
+    def warn(self, nodes: Collection[str] | None = None, *, lost: bool) -> None:
+        """Have these Entries, or all, audit themselves now."""
+        for node in list(self._links) if nodes is None else nodes:
+            if link := self._link(node):
+                link.warn(lost=lost)
+
+    def follow(self, nodes: Iterable[Node]) -> None:
+        """Keep a link to each living Entry."""
+        entries = {node.id: node for node in nodes if node.tier == "entry" and not node.dead}
+        for node in entries.values():
+            self._open(node)
+        # A list can be older than a link that `_link` opened meanwhile, so one absence proves nothing.
+        absent = self._links.keys() - entries.keys()
+        for node_id in absent & self._absent:
+            self._links.pop(node_id).close()
+        self._absent = absent - self._absent
+
+    def finish(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for link in sorted(self._links.values(), key=lambda link: not link.prompt):
+            link.finish(max(0, deadline - time.monotonic()) if link.prompt else 0)
+
+    def _link(self, node_id: str) -> EntryLink | None:
+        if node_id not in self._links and (node := self._leases.find(node_id)) and not node.dead:
+            self._open(node)
+        return self._links.get(node_id)
+
+    def _open(self, node: Node) -> None:
+        if node.id not in self._links:
+            self._links[node.id] = EntryLink(node.id, self._logic, lambda: self.dial(node, self._rpc_seconds))
+
+
+def _settle(sent: list[tuple[EntryLink, Event]]) -> None:
+    """Wait until the Entries have it, unless one is stalled.
+
+    This keeps a sender's live messages in order when its next batch goes through another Logic,
+    and slows a sender to the pace of its readers' Entries.
+    """
+    deadline = time.monotonic() + SETTLE_SECONDS
+    for link, confirmed in sent:
+        if link.prompt:
+            confirmed.wait(max(0, deadline - time.monotonic()))

@@ -1,0 +1,52 @@
+"""What clients can ask for, and the handling of one batch of their requests."""
+
+from longline.common.errors import BadRequest, Unavailable, quoted
+from longline.common.logs import log
+from longline.common.rpc.messages import Batch, Outcome
+from longline.logic.ops import channels, progress, sessions
+from longline.logic.ops.call import Call, Context, Op
+from longline.logic.parts import Parts
+
+OPS: dict[str, Op] = {
+    "login": sessions.login,
+    "refresh": sessions.refresh,
+    "ack": progress.ack,
+    "read": progress.read,
+    "publish": channels.publish,
+    "subscribe": channels.subscribe,
+    "unsubscribe": channels.unsubscribe,
+    "history": channels.history,
+    "presence": channels.presence,
+}
+
+
+def handle(parts: Parts, batch: Batch) -> Outcome:
+    """A connection has only one op in a batch, besides acks, so taking the batch op by op keeps its order."""
+    calls: list[Call] = []
+    by_op: dict[str, list[Call]] = {}
+    for turn in batch.turns:
+        for request in turn.requests:
+            call = Call(len(calls), turn, request)
+            calls.append(call)
+            by_op.setdefault(request.op, []).append(call)
+    context = Context(parts, batch)
+    for op, group in by_op.items():
+        try:
+            OPS.get(op, _unknown)(context, group)
+        except Unavailable as error:
+            _refuse_the_rest(group, error)
+        except Exception:
+            log.exception("an op failed", op=op)
+            _refuse_the_rest(group, Unavailable("the gateway failed at this request"))
+    return Outcome([call.reply for call in calls if call.reply is not None], context.deliveries)
+
+
+def _unknown(context: Context, calls: list[Call]) -> None:
+    for call in calls:
+        call.refuse(BadRequest(f"unknown op {quoted(call.request.op)}"))
+
+
+def _refuse_the_rest(calls: list[Call], error: Unavailable) -> None:
+    for call in calls:
+        if call.reply is None:
+            call.refuse(error)

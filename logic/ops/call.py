@@ -1,0 +1,84 @@
+"""A client's request as the ops see it. Each op is given all of a batch's requests for it at once."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from longline.common import jsonio
+from longline.common.errors import RequestError, WouldBlock
+from longline.common.rpc.messages import Batch, Delivery, Reply, Request, Turn
+from longline.logic.grants import Grants
+from longline.logic.parts import Parts
+from longline.logic.store.log_writer import Stamp
+
+T = TypeVar("T")
+
+
+class Call:
+    __slots__ = ("index", "reply", "request", "turn")
+
+    def __init__(self, index: int, turn: Turn, request: Request) -> None:
+        self.index, self.turn, self.request = index, turn, request
+        self.reply: Reply | None = None
+
+    @property
+    def grants(self) -> Grants:
+        return Grants.decode(self.turn.grants)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return jsonio.load(self.request.options) if self.request.options else {}
+
+    def answer(self, result: dict[str, object] | bytes | None = None) -> Reply:
+        self.reply = Reply(self.index, jsonio.dump(result) if isinstance(result, dict) else result)
+        return self.reply
+
+    def refuse(self, error: RequestError) -> Reply:
+        self.reply = Reply(self.index, error=jsonio.dump(error.describe()))
+        return self.reply
+
+
+class Context:
+    """The batch that is being handled."""
+
+    __slots__ = ("batch", "deliveries", "parts")
+
+    def __init__(self, parts: Parts, batch: Batch) -> None:
+        self.parts, self.batch = parts, batch
+        self.deliveries: list[Delivery] = []
+
+    @property
+    def may_wait(self) -> bool:
+        """False on a lane, where other connections' requests would wait too."""
+        return self.batch.number is None
+
+    def leave_lane(self) -> None:
+        if not self.may_wait:
+            raise WouldBlock
+
+    def stamp(self, op: str) -> Stamp:
+        return Stamp(f"{self.batch.node}.{self.batch.lane}{op}", self.batch.number or 0)
+
+
+Op = Callable[[Context, list[Call]], None]
+
+
+def checked(calls: Iterable[Call], check: Callable[[Call], T]) -> list[tuple[Call, T]]:
+    """The calls that pass, each with what the check made of it. The others are refused or deferred."""
+    passed = []
+    for call in calls:
+        try:
+            passed.append((call, check(call)))
+        except RequestError as error:
+            call.refuse(error)
+        except WouldBlock:
+            call.answer().deferred = True
+    return passed
+
+
+def one_by_one(handle: Callable[[Context, Call], dict[str, object] | bytes]) -> Op:
+    """For an op that gains nothing from batching."""
+
+    def op(context: Context, calls: list[Call]) -> None:
+        checked(calls, lambda call: call.answer(handle(context, call)))
+
+    return op

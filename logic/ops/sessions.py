@@ -1,0 +1,151 @@
+"""The ops `login` and `refresh`."""
+
+import time
+
+from longline.common import names
+from longline.common.errors import (
+    BadRequest,
+    Close,
+    Forbidden,
+    RequestError,
+    TokenExpired,
+    Unauthorized,
+    Unavailable,
+    WouldBlock,
+    quoted,
+)
+from longline.common.rpc.messages import Follow, Session
+from longline.common.settings import Claims
+from longline.logic import access
+from longline.logic import options as fields
+from longline.logic.grants import Grants
+from longline.logic.ops.call import Call, Context, checked
+from longline.logic.store.inboxes import Arrival
+from longline.router.locations import ConnectionId
+
+_REVOKED = "the token has been revoked"
+
+
+def login(context: Context, calls: list[Call]) -> None:
+    users: list[tuple[Call, Session, str | None]] = []
+    for call in calls:
+        try:
+            session, after = _admit(context, call)
+        except RequestError as error:
+            _turn_away(call, error)
+        except WouldBlock:
+            call.answer().deferred = True
+        else:
+            if names.is_anonymous(session.user):
+                call.answer(_greeting(context, session)).session = session
+            else:
+                users.append((call, session, after))
+    try:
+        _open_inboxes(context, _register(context, users))
+    except Unavailable as error:
+        for call, _, _ in users:
+            _turn_away(call, error)
+
+
+def refresh(context: Context, calls: list[Call]) -> None:
+    for call, session in checked(calls, lambda call: _renewed(context, call)):
+        grants = Grants.decode(session.grants)
+        reply = call.answer()
+        reply.session = session
+        reply.unfollow = [name for name in call.turn.subscriptions or () if not _may_keep(name, session.user, grants)]
+
+
+def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
+    options = call.options
+    token = options.get("token")
+    session = _anonymous(context, call) if token is None else _verified(context, call, token)
+    session.device, session.platform = fields.label(options, "device"), fields.label(options, "platform")
+    session.protocol = call.turn.protocol
+    return session, fields.place(options, "after")
+
+
+def _verified(context: Context, call: Call, token: object) -> Session:
+    if not isinstance(token, str):
+        raise BadRequest("token must be a string")
+    identity = context.parts.tokens.verify(token, may_wait=context.may_wait)
+    return Session(
+        call.turn.connection,
+        identity.user,
+        grants=identity.grants.encoded,
+        deny=list(identity.grants.deny),
+        expires_in=identity.expires_at - time.time(),
+        issued_at=identity.issued_at,
+    )
+
+
+def _anonymous(context: Context, call: Call) -> Session:
+    allowed = context.parts.settings.anonymous
+    if allowed is False:
+        raise Unauthorized("login needs a token")
+    if allowed is True and not call.turn.local:
+        raise Unauthorized("login needs a token: anonymous clients may not come through a proxy or a foreign page")
+    claims = Claims(subscribe=["#"], publish=["#"]) if allowed is True else allowed
+    grants = Grants.from_claims(claims.model_dump())
+    user = f"${ConnectionId(context.batch.node, call.turn.connection)}"
+    return Session(call.turn.connection, user, grants=grants.encoded, deny=list(grants.deny))
+
+
+def _register(
+    context: Context, users: list[tuple[Call, Session, str | None]]
+) -> list[tuple[Call, Session, str | None]]:
+    """Returns those that got a route."""
+    parts, batch = context.parts, context.batch
+    verdicts = parts.locations.join(batch.node, [session for _, session, _ in users], batch.deadline)
+    parts.courier.kick([loser for verdict in verdicts for loser in verdict.replaces], Close.REPLACED)
+    for (call, session, _), verdict in zip(users, verdicts, strict=True):
+        session.since = verdict.since
+        if verdict.outcome != "ok":
+            _turn_away(
+                call, Unavailable("the login was delayed") if verdict.outcome == "late" else Unauthorized(_REVOKED)
+            )
+    return [user for user in users if user[0].reply is None]
+
+
+def _open_inboxes(context: Context, users: list[tuple[Call, Session, str | None]]) -> None:
+    positions = context.parts.inboxes.enter(
+        [Arrival(session.user, session.device, after) for _, session, after in users]
+    )
+    for (call, session, _), position in zip(users, positions, strict=True):
+        reply = call.answer(_greeting(context, session) | {"after": position.after, "read_seq": position.read_seq})
+        reply.session = session
+        reply.follow = Follow(names.inbox_of(session.user), position.head, position.after)
+
+
+def _greeting(context: Context, session: Session) -> dict[str, object]:
+    """Entry adds `heartbeat` and `max_message_bytes`, which are its own settings."""
+    return {"user": session.user, "connection": str(ConnectionId(context.batch.node, session.connection))}
+
+
+def _turn_away(call: Call, error: RequestError) -> None:
+    if isinstance(error, TokenExpired):
+        close = Close.TOKEN_EXPIRED
+    elif isinstance(error, Unavailable):
+        close = Close.OVERLOADED
+    else:
+        close = Close.UNAUTHORIZED if isinstance(error, Unauthorized) else Close.PROTOCOL_ERROR
+    call.refuse(error).close = close
+
+
+def _renewed(context: Context, call: Call) -> Session:
+    token = call.options.get("token")
+    if token is None:
+        raise BadRequest("token is missing")
+    session = _verified(context, call, token)
+    if session.user != call.turn.user:
+        raise Forbidden(f"the token is for {quoted(session.user)}, not for this connection's user")
+    if context.parts.locations.is_revoked(session.user, session.issued_at):
+        raise Unauthorized(_REVOKED)
+    return session
+
+
+def _may_keep(subscription: str, user: str, grants: Grants) -> bool:
+    try:
+        access.readable(names.as_shown(subscription), user, grants)
+    except Forbidden:
+        return False
+    return True

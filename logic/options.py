@@ -1,0 +1,41 @@
+"""Typed reading of a request's optional fields. A field that is null counts as absent."""
+
+from collections.abc import Mapping
+
+from longline.common import names, places
+from longline.common.errors import BadRequest, quoted
+
+Options = Mapping[str, object]
+
+# What Lua's numbers and the stored format can hold.
+MAX_NUMBER = 2**47
+
+
+def integer(options: Options, name: str, least: int = 0, most: int = MAX_NUMBER) -> int | None:
+    value = options.get(name)
+    if value is None:
+        return None
+    if type(value) is not int or not least <= value <= most:
+        raise BadRequest(f"{name} must be an integer from {least} to {most}, not {quoted(value)}")
+    return value
+
+
+def required_integer(options: Options, name: str, least: int = 0) -> int:
+    value = integer(options, name, least)
+    if value is None:
+        raise BadRequest(f"{name} is missing")
+    return value
+
+
+def page_size(options: Options) -> int:
+    return integer(options, "limit", 1, 1000) or 100
+
+
+def place(options: Options, name: str) -> str | None:
+    value = options.get(name)
+    return None if value is None else places.checked(value, name)
+
+
+def label(options: Options, name: str) -> str | None:
+    value = options.get(name)
+    return None if value is None else names.label(value, name)

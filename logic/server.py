@@ -1,0 +1,63 @@
+"""One Logic process, from start-up to a stop that fails no request."""
+
+import contextlib
+import signal
+import socket
+from collections.abc import Callable
+
+import gevent
+from gevent.event import Event
+
+from longline.common import metrics, process, sockets
+from longline.common.errors import StartupError, Unavailable
+from longline.common.logs import log
+from longline.common.rpc import messages
+from longline.common.rpc.server import RpcServer
+from longline.common.settings import Settings
+from longline.logic.api.server import ApiServer
+from longline.logic.backend import Backend
+from longline.logic.parts import Parts
+from longline.logic.service import Service
+from longline.router.redis import checkup
+
+
+def run(settings: Settings, reload: Callable[[], Settings]) -> None:
+    process.raise_file_limit()
+    parts = Parts(settings)
+    stopped = Event()
+    service = Service(parts, stopped.set)
+    rpc_listener = sockets.listen("logic_port", settings.rpc_host, settings.logic_port)
+    rpc = RpcServer(rpc_listener, messages.Logic, lambda: contextlib.nullcontext(service), parts.trust, parts.node)
+    api = ApiServer(sockets.listen("api_port", settings.api_host, settings.api_port), Backend(parts), settings)
+    metrics.serve(settings)
+    process.reload_on_hangup(reload, parts.tokens.configure, parts.trust.configure, api.configure)
+
+    checkup.check(parts.database)
+    address = sockets.join_address(_own_host(settings), rpc.port)
+    try:
+        parts.watch.round(parts.node, address)
+    except Unavailable as error:
+        raise StartupError(f"redis_url: {error}") from None
+    watching = process.keep_running(lambda: parts.watch.keep(parts.node, address))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        gevent.signal_handler(number, stopped.set)
+    rpc.start()
+    api.start()
+    process.calm_collector()
+    log.info("started", node=parts.node, rpc=address, api=sockets.join_address(settings.api_host, settings.api_port))
+
+    stopped.wait()
+    rpc.stop_accepting()
+    gevent.joinall([gevent.spawn(finish, settings.rpc_seconds) for finish in (service.finish, api.stop)])
+    watching.kill()
+    parts.courier.finish(settings.rpc_seconds)
+    with contextlib.suppress(Unavailable), gevent.Timeout(1, Unavailable):
+        parts.leases.resign(parts.node)
+    log.info("stopped", node=parts.node)
+
+
+def _own_host(settings: Settings) -> str:
+    """Where the other Logics ask for this one's metrics."""
+    if settings.advertise:
+        return settings.advertise
+    return socket.gethostname() if settings.rpc_host in ("0.0.0.0", "::") else settings.rpc_host

@@ -1,0 +1,146 @@
+"""The Thrift service that Entries call."""
+
+import secrets
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+import gevent
+from prometheus_client import Histogram
+
+from longline.common import metrics, names
+from longline.common.errors import Close, Unavailable
+from longline.common.rpc.messages import (
+    Batch,
+    Departure,
+    Findings,
+    Interest,
+    Kick,
+    Lease,
+    Outcome,
+    Page,
+    Read,
+    Refused,
+    Renewal,
+    Session,
+)
+from longline.logic import ops
+from longline.logic.parts import Parts
+from longline.logic.store.log_reader import Query
+from longline.router.leases import Node
+from longline.router.locations import CLOSE_FOR_OUTCOME
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CATCH_UP_MESSAGES = 1000
+_CATCH_UP_BYTES = 256 * 1024
+
+_BATCH_SECONDS = Histogram(
+    "longline_batch_seconds",
+    "Time that Logic took for a batch of client requests.",
+    buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
+)
+
+
+def _work(method: Callable[Concatenate["Service", P], T]) -> Callable[Concatenate["Service", P], T]:
+    """Counts the call as running, and turns a failure of Redis into the reason to try another Logic."""
+
+    @wraps(method)
+    def counted(service: "Service", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        if service.stopping:
+            raise ConnectionAbortedError("this Logic is stopping")
+        service.running += 1
+        try:
+            return method(service, *arguments, **keywords)
+        except Unavailable as error:
+            raise Refused(str(error)) from None
+        finally:
+            service.running -= 1
+
+    return counted
+
+
+class Service:
+    def __init__(self, parts: Parts, stop: Callable[[], None]) -> None:
+        self._parts, self._stop = parts, stop
+        self.running = 0
+        self.stopping = False
+
+    def finish(self, seconds: float) -> None:
+        """Take no more calls, and let those that are running end."""
+        self.stopping = True
+        deadline = time.monotonic() + seconds
+        while self.running and time.monotonic() < deadline:
+            gevent.sleep(0.01)
+
+    @_work
+    def handle(self, batch: Batch) -> Outcome:
+        began = time.monotonic()
+        if self._parts.database.failing:
+            self._parts.identity.refresh()
+        outcome = ops.handle(self._parts, batch)
+        _BATCH_SECONDS.observe(time.monotonic() - began)
+        return outcome
+
+    @_work
+    def read(self, reads: list[Read]) -> list[Page]:
+        queries = [Query(read.channel, "after", _CATCH_UP_MESSAGES, _CATCH_UP_BYTES, read.after) for read in reads]
+        return self._parts.reader.read(queries)
+
+    @_work
+    def audit(self, node: str, sessions: list[Session], interests: list[Interest], deadline: int) -> Findings:
+        """Register again whatever Redis has forgotten of an Entry, and then tell it the heads of its logs."""
+        parts = self._parts
+        verdicts = parts.locations.join(node, sessions, deadline)
+        parts.courier.kick([loser for verdict in verdicts for loser in verdict.replaces], Close.REPLACED)
+        if any(verdict.outcome == "late" for verdict in verdicts):
+            raise Unavailable("the audit was delayed")
+        kicks = [
+            Kick(session.connection, CLOSE_FOR_OUTCOME[verdict.outcome])
+            for session, verdict in zip(sessions, verdicts, strict=True)
+            if verdict.outcome != "ok"
+        ]
+        parts.routes.add(node, [interest for interest in interests if interest.generation])
+        logs = [interest.channel for interest in interests if not names.is_filter(interest.channel)]
+        heads = dict(zip(logs, parts.reader.heads(logs), strict=True))
+        return Findings([heads.get(interest.channel, "") for interest in interests], kicks)
+
+    @_work
+    def release(self, node: str, departures: list[Departure], interests: list[Interest]) -> None:
+        self._parts.locations.leave(node, departures)
+        self._parts.routes.remove(node, interests)
+
+    @_work
+    def renew(self, lease: Lease) -> Renewal:
+        entry = Node(
+            id=lease.node,
+            tier="entry",
+            address=lease.address,
+            pid=lease.pid,
+            connections=lease.connections,
+            draining=lease.draining,
+            seconds=lease.seconds,
+            beat=lease.beat,
+            nonce=secrets.token_hex(4),
+        )
+        forgotten, now = self._parts.leases.renew(entry)
+        logics = [node.id for node in self._parts.watch.nodes.values() if node.tier == "logic"]
+        return Renewal(forgotten, now, logics)
+
+    @_work
+    def check(self) -> None:
+        """Succeeds if this Logic can reach Redis."""
+        self._parts.identity.refresh()
+
+    @_work
+    def resign(self, node: str) -> None:
+        if (entry := self._parts.leases.find(node)) and self._parts.leases.declare_dead(entry):
+            self._parts.watch.sweep(node)
+
+    def metrics(self) -> str:
+        return metrics.own_text()
+
+    def drain(self) -> None:
+        self._stop()

@@ -1,0 +1,44 @@
+"""A log entry as bytes: its mark, this header, then sender, key, extra and body. log.lua reads it too."""
+
+import struct
+
+from longline.common import places
+from longline.common.rpc.messages import Message
+
+MARK_BYTES = 10
+
+# The index in its batch; the lengths of sender and key; the encoding; the ttl in ms; the length of extra.
+_HEADER = struct.Struct(">HHHBQI")
+_TEXTS_AT = MARK_BYTES + _HEADER.size
+
+
+def encode(message: Message, index: int) -> bytes:
+    """All but the mark, which the append script puts in front."""
+    sender, key, extra = (message.sender or "").encode(), (message.key or "").encode(), message.extra or b""
+    header = _HEADER.pack(index, len(sender), len(key), message.encoding, message.ttl_ms or 0, len(extra))
+    return b"".join((header, sender, key, extra, message.body))
+
+
+def decode(channel: str, seq: int, entry: bytes, now: int) -> Message:
+    """The message, with what is left of its ttl: zero or less once that has run out."""
+    _, sender_length, key_length, encoding, ttl_ms, extra_length = _HEADER.unpack_from(entry, MARK_BYTES)
+    key_at = _TEXTS_AT + sender_length
+    extra_at = key_at + key_length
+    body_at = extra_at + extra_length
+    time = places.time_of(entry)
+    return Message(
+        channel,
+        encoding,
+        entry[body_at:],
+        sender=entry[_TEXTS_AT:key_at].decode() or None,
+        time=time,
+        id=places.make(seq, entry[:MARK_BYTES]),
+        seq=seq,
+        key=entry[key_at:extra_at].decode() or None,
+        ttl_ms=time + ttl_ms - now if ttl_ms else None,
+        extra=entry[extra_at:body_at] or None,
+    )
+
+
+def has_expired(message: Message) -> bool:
+    return message.ttl_ms is not None and message.ttl_ms <= 0

@@ -1,0 +1,35 @@
+"""The store's format version, and its epoch: a random name that a wipe changes."""
+
+import secrets
+
+from longline.common import places
+from longline.common.errors import Unavailable
+from longline.logic.store import scripts
+from longline.router.redis.database import Database
+
+FORMAT = 1
+
+_KEY = "ll:store"
+
+
+class NewerFormat(Unavailable):
+    """A later release wrote this store."""
+
+
+class Identity:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.epoch = b""
+
+    def refresh(self) -> None:
+        [(stored, epoch)] = self._database.run(scripts.IDENTIFY, [((_KEY,), (FORMAT, secrets.token_hex(4)))])
+        if not stored.isdigit() or int(stored) > FORMAT:
+            raise NewerFormat(
+                f"Redis holds data of format {stored.decode(errors='replace')}, newer than this release's "
+                f"format {FORMAT}: upgrade longline"
+            )
+        self.epoch = bytes.fromhex(epoch.decode())
+
+    def place(self, seq: int, mark: bytes, empty_at: int) -> str:
+        """The id of a seq. Before a log's first entry there is no mark, and a time stands in for it."""
+        return places.make(seq, mark) if seq else places.empty(empty_at, self.epoch)

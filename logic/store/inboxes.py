@@ -1,0 +1,105 @@
+"""What an inbox keeps besides its messages: each device's place, and the user's read mark."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from longline.common import names, places
+from longline.common.errors import BadRequest, NotFound
+from longline.common.rpc.messages import Message
+from longline.logic.store import entries, scripts
+from longline.logic.store.identity import Identity
+from longline.logic.store.retention import Retention
+from longline.router.redis.database import Database
+from longline.router.redis.script import Item
+
+
+class Arrival(NamedTuple):
+    user: str
+    device: str | None
+    after: str | None
+
+
+class Position(NamedTuple):
+    head: str
+    after: str
+    read_seq: int
+
+
+class Acks(NamedTuple):
+    channel: str
+    device: str | None
+    ids: list[str]
+
+
+class Status(NamedTuple):
+    message: Message
+    delivered: bool
+    devices: list[str]
+
+
+class Inboxes:
+    def __init__(self, database: Database, retention: Retention, identity: Identity) -> None:
+        self._database, self._limits, self._identity = database, retention.inbox, identity
+
+    def enter(self, arrivals: Sequence[Arrival]) -> list[Position]:
+        items: list[Item] = [
+            (_keys(user), (device or "", *((places.seq_of(after), places.mark_of(after)) if after else ("", ""))))
+            for user, device, after in arrivals
+        ]
+        results = self._database.run(scripts.ENTER, items, (self._limits.linger_ms,))
+        if results:
+            self._identity.refresh()
+        place = self._identity.place
+        return [
+            Position(place(head, head_mark, now), arrival.after or place(seq, mark, born if head else now), read_seq)
+            for arrival, (now, born, head, head_mark, seq, mark, read_seq) in zip(arrivals, results, strict=True)
+        ]
+
+    def ack(self, batches: Sequence[Acks]) -> list[dict[int, BadRequest]]:
+        """Returns the refusals in each batch, by position. Only an inbox keeps its devices' places."""
+        items: list[Item] = [
+            (
+                scripts.log_keys(channel),
+                (
+                    int(channel.startswith(names.USER_PREFIX)),
+                    device or "",
+                    *[part for place in ids for part in (places.seq_of(place), places.mark_of(place))],
+                ),
+            )
+            for channel, device, ids in batches
+        ]
+        return [
+            {position: refusal for position in foreign if (refusal := self._refusal(batch.ids[position], head))}
+            for batch, (head, foreign) in zip(batches, self._database.run(scripts.ACK, items), strict=True)
+        ]
+
+    def _refusal(self, place: str, head: int) -> BadRequest | None:
+        seq = places.seq_of(place)
+        if seq > head:
+            return BadRequest(f"id {place} is beyond the head of the log, or from before a reset")
+        if not seq:
+            self._identity.refresh()
+            if place == places.START or places.mark_of(place).endswith(self._identity.epoch):
+                return None
+        return BadRequest(f"id {place} is from another log, or from before a reset")
+
+    def mark_read(self, user: str, seq: int) -> int:
+        [(read_seq, head)] = self._database.run(scripts.MARK_READ, [(_keys(user), (seq,))])
+        if seq > head:
+            raise BadRequest(f"seq {seq} is beyond the head of the inbox, which is {head}")
+        return int(read_seq)
+
+    def status(self, user: str, message_id: str | None, key: str | None) -> Status:
+        arguments = (self._limits.keep_ms, places.seq_of(message_id) if message_id else "", key or "")
+        [(now, seq, entry, delivered, devices)] = self._database.run(scripts.STATUS, [(_keys(user), arguments)])
+        message = entries.decode(names.inbox_of(user), seq, entry, now) if entry else None
+        if message is None or entries.has_expired(message) or (message_id and message.id != message_id):
+            raise NotFound(f"the inbox keeps no message with this {'id' if message_id else 'key'}")
+        return Status(message, bool(delivered), sorted(device.decode() for device in devices))
+
+    def erase(self, user: str) -> None:
+        self._database.ask_each([("UNLINK", *_keys(user))], durable=True)
+
+
+def _keys(user: str) -> tuple[str, str]:
+    return scripts.log_keys(names.inbox_of(user))

@@ -1,0 +1,96 @@
+"""Reading logs, and telling a reader when its place has been lost."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from longline.common import places
+from longline.common.rpc.messages import Page
+from longline.logic.store import entries, scripts
+from longline.logic.store.identity import Identity
+from longline.logic.store.retention import Retention
+from longline.router.redis.database import Database
+
+
+class Query(NamedTuple):
+    """`after`, `before` and `through` take a `place`, and `since` a `time`. Reading stops once past `most_bytes`."""
+
+    channel: str
+    direction: Literal["after", "since", "before", "through", "end"]
+    most: int
+    most_bytes: int
+    place: str = places.START
+    time: int = 0
+
+    @property
+    def forward(self) -> bool:
+        return self.direction in ("after", "since")
+
+
+class _Run(NamedTuple):
+    """What read.lua returns."""
+
+    now: int
+    born: int
+    first: int
+    head: int
+    own: int
+    start: int
+    start_mark: bytes
+    entries: list[bytes]
+
+
+class LogReader:
+    def __init__(self, database: Database, retention: Retention, identity: Identity) -> None:
+        self._database, self._retention, self._identity = database, retention, identity
+
+    def heads(self, channels: Sequence[str]) -> list[str]:
+        items = [(scripts.log_keys(channel), ()) for channel in channels]
+        results = self._database.run(scripts.HEAD, items, (places.EMPTY_GRACE_MS,))
+        if not all(head for head, _, _ in results):
+            self._identity.refresh()
+        return [self._identity.place(*result) for result in results]
+
+    def read(self, queries: Sequence[Query]) -> list[Page]:
+        """`Page.more` tells of further entries in the direction of reading."""
+        items = [
+            (
+                scripts.log_keys(query.channel),
+                (
+                    self._retention.of(query.channel).keep_ms,
+                    query.most,
+                    query.most_bytes,
+                    query.direction,
+                    query.time or places.seq_of(query.place),
+                    places.mark_of(query.place),
+                ),
+            )
+            for query in queries
+        ]
+        runs = [_Run(*result) for result in self._database.run(scripts.READ, items)]
+        if any(not run.start or query.place.startswith("0-") for query, run in zip(queries, runs, strict=True)):
+            self._identity.refresh()
+        return [self._page(query, run) for query, run in zip(queries, runs, strict=True)]
+
+    def _page(self, query: Query, run: _Run) -> Page:
+        start = last = self._identity.place(run.start, run.start_mark, run.born if run.head else run.now)
+        messages = []
+        for seq, entry in enumerate(run.entries, run.start + 1):
+            message = entries.decode(query.channel, seq, entry, run.now)
+            message.previous, last = last, message.id or ""
+            if not entries.has_expired(message):
+                messages.append(message)
+        more = run.start + len(run.entries) < run.head if query.forward else run.start >= run.first
+        return Page(messages, start, last, more, self._gap(query, run))
+
+    def _gap(self, query: Query, run: _Run) -> str | None:
+        if query.place == places.START:
+            return None
+        seq, mark = places.seq_of(query.place), places.mark_of(query.place)
+        if not (seq and run.own):
+            linger_ms = self._retention.of(query.channel).linger_ms
+            # Between that place and this log's birth, a whole log may have come and gone.
+            if linger_ms and places.time_of(mark) + linger_ms <= run.born:
+                return "trimmed"
+            if seq or not mark.endswith(self._identity.epoch):
+                return "reset"
+        return "trimmed" if query.forward and seq < run.first - 1 else None

@@ -1,0 +1,7 @@
+#!lua flags=allow-oom
+-- Gives a new or wiped store its format and its epoch. Returns those in force.
+return each_item(function(keys, arguments)
+  redis.call('HSETNX', keys[1], 'format', arguments[1])
+  redis.call('HSETNX', keys[1], 'epoch', arguments[2])
+  return redis.call('HMGET', keys[1], 'format', 'epoch')
+end)

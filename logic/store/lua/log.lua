@@ -1,0 +1,86 @@
+-- Shared by the scripts on logs. Their keys are a log's state and its entries: see docs/storage.md.
+local META = '>I6I6I6I6I6c10c10'
+local NO_MARK = string.rep('\0', 10)
+-- In an entry, after its mark: its index in its batch, and the lengths of its sender and its key.
+local HEADER, HEADER_AT, TEXTS_AT = '>HHH', 11, 30
+local now = now_ms()
+
+local function time_of(mark)
+  return (struct.unpack('>I6', mark))
+end
+
+-- Returns the log, and the values of any other fields of its state that are named.
+local function open_log(keys, ...)
+  local values = redis.call('HMGET', keys[1], 'meta', ...)
+  local log = {state = keys[1], entries = keys[2], exists = values[1] ~= false}
+  if log.exists then
+    log.born, log.first, log.head, log.bytes, log.oldest, log.floor_mark, log.head_mark = struct.unpack(META, values[1])
+  else
+    log.born, log.first, log.head, log.bytes, log.oldest, log.floor_mark, log.head_mark = now, 1, 0, 0, now, NO_MARK, NO_MARK
+  end
+  -- The entries expire together, before the state does.
+  if log.first <= log.head and redis.call('EXISTS', log.entries) == 0 then
+    log.first, log.bytes, log.floor_mark = log.head + 1, 0, log.head_mark
+  end
+  return log, unpack(values, 2)
+end
+
+local function meta_of(log)
+  return struct.pack(META, log.born, log.first, log.head, log.bytes, log.oldest, log.floor_mark, log.head_mark)
+end
+
+local function entry_at(log, seq)
+  return seq >= log.first and seq <= log.head and redis.call('HGET', log.entries, seq)
+end
+
+-- Known for every kept entry, and for the one just before them.
+local function mark_at(log, seq)
+  if seq == log.head then return log.head_mark end
+  if seq == log.first - 1 then return log.floor_mark end
+  local entry = entry_at(log, seq)
+  return entry and string.sub(entry, 1, 10)
+end
+
+-- Whether an id is of this log as it is now, and not from before a wipe or a rollback.
+local function is_own(log, seq, mark)
+  if seq >= log.first - 1 then return mark_at(log, seq) == mark end
+  return time_of(mark) >= log.born and time_of(mark) <= time_of(log.floor_mark)
+end
+
+-- The field that leads from a sender's key to this entry, if it has a key.
+local function key_field(entry)
+  local _, sender, key = struct.unpack(HEADER, entry, HEADER_AT)
+  if key == 0 then return nil end
+  local key_at = TEXTS_AT + sender
+  return 'k' .. string.sub(entry, TEXTS_AT, key_at - 1) .. '/' .. string.sub(entry, key_at, key_at + key - 1)
+end
+
+-- The first seq whose time is at or after the given one. Times never fall within a log.
+local function first_since(log, time)
+  local low, high = log.first, log.head + 1
+  if log.oldest >= time then return low end
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if time_of(mark_at(log, middle)) < time then low = middle + 1 else high = middle end
+  end
+  return low
+end
+
+-- Only an append removes entries. A reader passes over those that have outlived the retention.
+local function hide_expired(log, keep_ms)
+  local first = keep_ms > 0 and first_since(log, now - keep_ms) or log.first
+  if first > log.first then log.floor_mark, log.first = mark_at(log, first - 1), first end
+end
+
+local function expire(key, ms)
+  if ms > 0 then redis.call('PEXPIRE', key, ms) else redis.call('PERSIST', key) end
+end
+
+-- The fields of the state that start with a letter, as a table from the rest of each name to its value.
+local function state_fields(log, letter)
+  local flat, found = redis.call('HGETALL', log.state), {}
+  for at = 1, #flat, 2 do
+    if string.sub(flat[at], 1, 2) == letter .. ':' then found[string.sub(flat[at], 3)] = flat[at + 1] end
+  end
+  return found
+end

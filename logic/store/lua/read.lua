@@ -1,0 +1,36 @@
+#!lua flags=no-writes
+-- Reads a run of entries: forwards `after` a place or `since` a time, or backwards from `before` a
+-- place, `through` a place or from the `end`.
+-- Returns the time, when the log was born, its first seq and its head, whether the id is its own, and the seq
+-- and mark just before the entries, then the entries, oldest first.
+return each_item(function(keys, arguments)
+  local keep_ms, most, most_bytes = tonumber(arguments[1]), tonumber(arguments[2]), tonumber(arguments[3])
+  local from, number, mark = arguments[4], tonumber(arguments[5]), arguments[6]
+  local log = open_log(keys)
+  hide_expired(log, keep_ms)
+  local own = mark == '' or number == 0 or is_own(log, number, mark)
+
+  local seq, step = log.head, -1
+  if from == 'after' then
+    seq, step = own and math.max(number + 1, log.first) or log.first, 1
+  elseif from == 'since' then
+    seq, step = first_since(log, number), 1
+  elseif from == 'before' and own then
+    seq = math.max(number, log.first) - 1
+  elseif from == 'through' and own then
+    seq = math.max(number, log.first - 1)
+  end
+
+  local entries, bytes, start = {}, 0, seq - 1
+  while seq >= log.first and seq <= log.head and #entries < most and bytes < most_bytes do
+    entries[#entries + 1] = entry_at(log, seq)
+    seq, bytes = seq + step, bytes + #entries[#entries]
+  end
+  if step < 0 then
+    start = seq
+    for at = 1, #entries / 2 do
+      entries[at], entries[#entries + 1 - at] = entries[#entries + 1 - at], entries[at]
+    end
+  end
+  return {now, log.born, log.first, log.head, own and 1 or 0, start, mark_at(log, start), entries}
+end)

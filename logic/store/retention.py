@@ -1,0 +1,47 @@
+"""How much each log keeps."""
+
+from typing import NamedTuple
+
+from longline.common import names, places
+from longline.common.settings import DAY, Settings
+from longline.common.topics import matches
+
+# An inbox's state holds its devices' places. It outlives the messages, so that a device that comes
+# back late is told of the gap.
+_INBOX_STATE_MS = 90 * DAY * 1000
+
+
+class Limits(NamedTuple):
+    """Times of 0 mean for ever. `linger_ms` is how long the state lives after the last append."""
+
+    most: int
+    keep_ms: int
+    most_bytes: int
+    linger_ms: int
+
+
+def _limits(most: int, seconds: float, most_bytes: int, extra_ms: int = places.EMPTY_GRACE_MS) -> Limits:
+    keep_ms = max(1, round(seconds * 1000)) if seconds else 0
+    return Limits(most, keep_ms, most_bytes, keep_ms and keep_ms + extra_ms)
+
+
+class Retention:
+    def __init__(self, settings: Settings) -> None:
+        self.inbox = _limits(settings.inbox_max, settings.inbox_seconds, settings.inbox_bytes, _INBOX_STATE_MS)
+        self._channel = _limits(settings.channel_max, settings.channel_seconds, settings.channel_bytes)
+        self._by_filter = {
+            channel_filter: _limits(
+                rule.max or settings.channel_max,
+                settings.channel_seconds if rule.seconds is None else rule.seconds,
+                rule.bytes or settings.channel_bytes,
+            )
+            for channel_filter, rule in settings.retention.items()
+        }
+
+    def of(self, channel: str) -> Limits:
+        if channel.startswith(names.USER_PREFIX):
+            return self.inbox
+        for channel_filter, limits in self._by_filter.items():
+            if matches(channel_filter, channel):
+                return limits
+        return self._channel

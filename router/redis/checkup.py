@@ -1,0 +1,64 @@
+"""What Logic makes sure of before it trusts a Redis with messages."""
+
+import time
+
+import gevent
+import redis
+
+from longline.common.errors import StartupError
+from longline.common.logs import log
+from longline.router.redis.database import Database
+from longline.router.redis.server import Server
+
+_WAIT_SECONDS = 10
+_OLDEST_VERSION = (7, 0)
+
+
+def check(database: Database) -> None:
+    """Wait for Redis, refuse one that would lose data, and state the guarantee in force."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            database.topology.discover()
+            for server in database.topology.masters:
+                server.ask("PING")
+                _check_server(server, database.topology.sharded)
+            break
+        except redis.BusyLoadingError:
+            deadline = time.monotonic() + _WAIT_SECONDS
+        except (redis.AuthenticationError, redis.ResponseError) as error:
+            raise StartupError(f"redis_url: Redis refused us: {error}") from None
+        except redis.RedisError as error:
+            if time.monotonic() > deadline:
+                raise StartupError(f"redis_url: cannot reach Redis: {error}") from None
+        gevent.sleep(0.05)
+    database.survey()
+    for server in database.topology.masters:
+        log.info("a message is answered once stored", redis=server.name, **_guarantee(database, server))
+
+
+def _check_server(server: Server, sharded: bool) -> None:
+    # INFO has all of this, and works where a provider has disabled CONFIG.
+    about = server.info("server")
+    version = about["redis_version"]
+    if tuple(int(part) for part in version.split(".")[:2]) < _OLDEST_VERSION:
+        raise StartupError(f"redis_url: Redis at {server.name} is version {version}, and 7.0 or newer is needed")
+    if about.get("redis_mode", about.get("server_mode")) == "cluster" and not sharded:
+        raise StartupError(f"redis_url: Redis at {server.name} is a Cluster: start the URL with redis+cluster://")
+    policy = server.info("memory").get("maxmemory_policy", "noeviction")
+    if policy != "noeviction":
+        raise StartupError(
+            f"redis_url: Redis at {server.name} has maxmemory-policy {policy}, "
+            "which would evict acknowledged messages: set it to noeviction"
+        )
+
+
+def _guarantee(database: Database, server: Server) -> dict[str, object]:
+    try:
+        if server.info("persistence").get("aof_enabled") != "1":
+            fsync = "never: there is no append-only file, so a restart of Redis loses messages"
+        else:
+            fsync = server.ask("CONFIG", "GET", "appendfsync")[1].decode()
+    except (redis.RedisError, IndexError):
+        fsync = "unknown: CONFIG is disabled"
+    return {"fsync": fsync, "replicas": database.replicas_of(server)}

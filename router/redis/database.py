@@ -1,0 +1,198 @@
+"""Runs commands and scripts wherever their keys are, and rides out short failures.
+
+A command whose reply is lost is sent again, so everything that goes through here is idempotent.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal
+
+import gevent
+import redis
+from gevent.lock import Semaphore
+from redis import exceptions
+
+from longline.common.errors import Unavailable
+from longline.common.logs import log
+from longline.router.redis import topology
+from longline.router.redis.script import Item, Script
+from longline.router.redis.server import Command, Server
+
+# Redis serves nobody else during a script.
+_ITEMS_A_CALL = 1000
+_MAX_PIPELINES = 128
+_RETRY_SECONDS = 0.05
+_NOT_NOW = (exceptions.ReadOnlyError, exceptions.TryAgainError, exceptions.ClusterDownError)
+
+
+class RedisFull(Unavailable):
+    """Unlike other failures, this one is sure to have written nothing."""
+
+
+class _Step:
+    """One command on its way to an answer."""
+
+    __slots__ = ("command", "done", "key", "redirect", "reply")
+
+    def __init__(self, key: str, command: Command) -> None:
+        self.key, self.command = key, command
+        self.redirect: tuple[Server, bool] | None = None
+        self.reply: Any = None
+        self.done = False
+
+
+class Database:
+    def __init__(self, url: str, replicas: int | Literal["auto"], patience: float) -> None:
+        self.topology = topology.from_url(url, patience)
+        self.on_interruption: Callable[[], None] = lambda: None
+        self._replicas, self._patience = replicas, patience
+        self._failing_since: float | None = None
+        self._pipelines = Semaphore(_MAX_PIPELINES)
+        self._discovery = Semaphore()
+
+    @property
+    def failing(self) -> bool:
+        return self._failing_since is not None
+
+    def ask(self, name: str, key: str, *arguments: str | bytes | int) -> Any:
+        return self.ask_each([(name, key, *arguments)])[0]
+
+    def ask_each(self, commands: Sequence[Command], *, durable: bool = False) -> list[Any]:
+        """Commands whose first argument is their key."""
+        steps = [_Step(str(command[1]), command) for command in commands]
+        self._complete(steps, None, durable)
+        return [step.reply for step in steps]
+
+    def run(self, script: Script, items: Sequence[Item], shared: Command = (), *, durable: bool = False) -> list[Any]:
+        """One result for each item. With `durable`, returns only once the replicas have the writes too."""
+        return self.run_and_ask(script, items, shared, (), durable)
+
+    def run_and_ask(
+        self, script: Script, items: Sequence[Item], shared: Command, commands: Sequence[Command], durable: bool = False
+    ) -> list[Any]:
+        """As `run`, with the replies to some plain commands at the end, in the same round trip."""
+        size = 1 if self.topology.sharded else _ITEMS_A_CALL
+        calls = [
+            _Step(items[at][0][0], script.command(items[at : at + size], shared)) for at in range(0, len(items), size)
+        ]
+        others = [_Step(str(command[1]), command) for command in commands]
+        self._complete(calls + others, script, durable)
+        return [result for call in calls for result in call.reply] + [step.reply for step in others]
+
+    def scan_hash(self, key: str, size: int) -> Iterator[list[tuple[bytes, bytes]]]:
+        """The fields and values of a hash, about `size` at a time."""
+        cursor = b"0"
+        while True:
+            cursor, flat = self.ask("HSCAN", key, cursor, "COUNT", size)
+            if flat:
+                yield list(zip(flat[::2], flat[1::2], strict=True))
+            if cursor == b"0":
+                return
+
+    def survey(self) -> None:
+        """Follow failovers, and count the replicas. Called about once a second."""
+        self._discover()
+        if self._replicas == "auto":
+            gevent.joinall([gevent.spawn(self._count_replicas, server) for server in self.topology.masters])
+
+    def replicas_of(self, server: Server) -> int:
+        """How many must confirm a durable write."""
+        return min(server.replicas, 1) if self._replicas == "auto" else self._replicas
+
+    def _count_replicas(self, server: Server) -> None:
+        try:
+            info = server.info("replication")
+        except redis.RedisError:
+            return
+        before, server.replicas = server.replicas, sum("state=online" in value for value in info.values())
+        if before and not server.replicas:
+            log.warning("Redis has no replica left, so writes no longer wait for one", redis=server.name)
+
+    def _discover(self) -> None:
+        if not self._discovery.acquire(blocking=False):
+            return
+        try:
+            known = self.topology.masters
+            self.topology.discover()
+            for server in self.topology.masters:
+                if known and server not in known:
+                    self._count_replicas(server)
+                    self.on_interruption()
+        except redis.RedisError as error:
+            log.debug("cannot find the Redis masters", cause=error)
+        finally:
+            self._discovery.release()
+
+    def _complete(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
+        began = time.monotonic()
+        tries = 0
+        while steps:
+            try:
+                with self._pipelines:
+                    self._attempt(steps, script, durable)
+            except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError) as error:
+                self._note_failure(error, began)
+            steps = [step for step in steps if not step.done]
+            tries += 1
+            # A redirect, or a script to send in full, is no reason to wait.
+            if steps and tries > 2:
+                if time.monotonic() - began > self._patience:
+                    raise Unavailable(f"Redis cannot take the command now: {steps[0].reply}")
+                gevent.sleep(_RETRY_SECONDS)
+        if tries and self._failing_since is not None:
+            self._failing_since = None
+            log.info("Redis answers again")
+
+    def _note_failure(self, error: redis.RedisError, began: float) -> None:
+        self.on_interruption()
+        if self._failing_since is None:
+            self._failing_since = began
+            log.warning("Redis does not answer", cause=error)
+        # Once the outage is known, each request gets one try and not a wait of its own.
+        if time.monotonic() - self._failing_since > self._patience:
+            raise Unavailable(f"Redis does not answer: {error}") from None
+        gevent.sleep(_RETRY_SECONDS)
+        self._discover()
+
+    def _attempt(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
+        """Send to every server before reading from any, so that they work at the same time."""
+        shares: dict[tuple[Server, bool], list[_Step]] = {}
+        for step in steps:
+            shares.setdefault(step.redirect or (self.topology.server_for(step.key), False), []).append(step)
+            step.redirect = None
+        sent = []
+        for (server, asking), share in shares.items():
+            commands = [step.command for step in share]
+            if asking:
+                commands = [part for command in commands for part in (("ASKING",), command)]
+            wanted = self.replicas_of(server) if durable else 0
+            if wanted:
+                commands.append(("WAIT", wanted, int(self._patience * 500)))
+            sent.append((server, server.send(commands), len(commands), asking, wanted, share))
+        for server, connection, count, asking, wanted, share in sent:
+            replies = server.receive(connection, count)
+            # WAIT answers with a count, and no error, when it falls short.
+            if wanted and not (isinstance(confirmed := replies.pop(), int) and confirmed >= wanted):
+                raise Unavailable(f"fewer than {wanted} of Redis's replicas confirmed the write")
+            for step, reply in zip(share, replies[1::2] if asking else replies, strict=True):
+                step.reply, step.done = reply, not isinstance(reply, redis.ResponseError)
+                if not step.done:
+                    self._prepare_retry(step, reply, script, (server, asking))
+        if any(isinstance(step.reply, (exceptions.MovedError, *_NOT_NOW)) for step in steps):
+            self._discover()
+
+    def _prepare_retry(
+        self, step: _Step, error: redis.ResponseError, script: Script | None, route: tuple[Server, bool]
+    ) -> None:
+        if isinstance(error, exceptions.NoScriptError) and script:
+            step.command, step.redirect = script.in_full(step.command), route
+        elif isinstance(error, exceptions.AskError):
+            if not self.topology.sharded:
+                raise Unavailable("this Redis is a Cluster: start redis_url with redis+cluster://")
+            server = self.topology.server_at(error.node_addr)
+            step.redirect = (server, not isinstance(error, exceptions.MovedError))
+        elif isinstance(error, exceptions.OutOfMemoryError):
+            raise RedisFull("Redis is out of memory")
+        elif not isinstance(error, _NOT_NOW):
+            log.warning("Redis refused a command", cause=error)
+            raise Unavailable(f"Redis refused the command: {error}")

@@ -1,0 +1,20 @@
+"""Router's Lua scripts."""
+
+from pathlib import Path
+
+from longline.router.redis.script import Script
+
+_FOLDER = Path(__file__).with_name("lua")
+_USERS = _FOLDER / "users.lua"
+
+CLAIM = Script(_FOLDER / "claim.lua")
+INDEX = Script(_FOLDER / "index.lua")
+DROP = Script(_FOLDER / "drop.lua")
+LOOKUP = Script(_FOLDER / "lookup.lua")
+FILTERS_CHANGE = Script(_FOLDER / "filters_change.lua")
+FILTERS_SINCE = Script(_FOLDER / "filters_since.lua")
+JOIN = Script(_FOLDER / "join.lua", _USERS)
+LEAVE = Script(_FOLDER / "leave.lua", _USERS)
+KICK = Script(_FOLDER / "kick.lua", _USERS)
+RENEW = Script(_FOLDER / "renew.lua")
+REPLACE_LEASE = Script(_FOLDER / "replace_lease.lua")
