@@ -145,10 +145,13 @@ class LogicLink:
             ):
                 raise Unavailable(f"Logic does not answer: {failure}")
 
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client = None
+
     def _connect(self, address: Address) -> RpcClient:
         if self._client is None or address != self._address:
-            if self._client:
-                self._client.close()
-            self._client = None
+            self.close()
             self._client, self._address = self._logics.dial(address, self._seconds), address
         return self._client

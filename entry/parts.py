@@ -28,7 +28,7 @@ from longline.entry.replies import Replies
 from longline.entry.request_queue import RequestQueue
 from longline.entry.send_queue import SendQueues
 from longline.entry.subscriptions import Subscriptions
-from longline.entry.workers import SIDE_WORKERS, Workers
+from longline.entry.workers import Workers
 
 
 class Parts:
@@ -89,7 +89,6 @@ class Parts:
             self.catch_up.run,
             partial(self.registrar.run, self.settings.audit_seconds),
             *[partial(self.workers.run_lane, lane) for lane in range(self.settings.lanes)],
-            *[partial(self.workers.run_side, slot) for slot in range(SIDE_WORKERS)],
         )
         for job in jobs:
             keep_running(job)

@@ -97,7 +97,7 @@ class Reader:
         for action in actions:
             if isinstance(action, Call):
                 if action.refusal and not calls and connection.requests is None:
-                    self._tell(connection, action)
+                    self._output.send(connection, connection.protocol.error(action.ref, action.refusal))
                 elif connection.user or action.request.op != "login" or self._may_log_in(connection):
                     calls.append(action)
                 else:
@@ -113,10 +113,6 @@ class Reader:
             self._requests.add(connection, calls)
         if hangup:
             self._hang_up(connection, hangup)
-
-    def _tell(self, connection: Connection, call: Call) -> None:
-        if call.refusal:
-            self._output.send(connection, connection.protocol.error(call.ref, jsonio.dump(call.refusal.describe())))
 
     def _hang_up(self, connection: Connection, hangup: Hangup) -> None:
         if hangup.error:

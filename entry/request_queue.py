@@ -21,7 +21,7 @@ _CONNECTION_BYTES = 1024 * 1024
 _TOTAL_BYTES = 16 * 1024 * 1024
 
 # Logic does a run of one of these in a single step. Any other op has a turn to itself.
-_BULK_OPS = frozenset(("ack", "publish", "subscribe", "unsubscribe"))
+_BULK_OPS = frozenset(("ack", "publish", "subscribe", "unsubscribe", "send", "edit", "react", "recall", "read"))
 
 Run = tuple[Connection, list[Call]]
 
@@ -85,6 +85,10 @@ class RequestQueue:
         if connection.pauses and connection.request_bytes <= (0 if self.crowded else _CONNECTION_BYTES // 2):
             self._on_progress(connection)
 
+    def put_back(self, connection: Connection) -> None:
+        """The run that was taken is to be taken again."""
+        self._line_up(connection)
+
     def _line_up(self, connection: Connection) -> None:
         lane = connection.number % len(self._ready)
         ready = self._ready[lane]
@@ -106,13 +110,15 @@ def _next_run(requests: list[Call], most: int, most_bytes: int) -> list[Call]:
         return requests[: next((at for at, call in enumerate(requests[:most]) if not call.refusal), most)]
     if first.request.op not in _BULK_OPS:
         return [first]
-    run_op, count = "ack", 0
+    leader, count = None, 0
     for call in requests[:most]:
-        op = call.request.op
-        if op != run_op and op != "ack":
-            if run_op != "ack" or op not in _BULK_OPS:
+        request = call.request
+        if call.refusal or request.op not in _BULK_OPS:
+            break
+        if request.op != "ack":
+            leader = leader or request
+            if request.op != leader.op or request.vetted != leader.vetted:
                 break
-            run_op = op
         count += 1
         most_bytes -= call.size
         if most_bytes <= 0:

@@ -27,6 +27,7 @@ class Subscriptions:
         self._online, self._fan_out, self._catch_up, self._on_release = online, fan_out, catch_up, on_release
         self.feeds: dict[str, Feed] = {}
         self.filters: dict[str, Topic] = {}
+        self.pinned = 0
         self._generations = itertools.count(1)
         # Feeds that nobody reads by name, by when they were last pushed to. They keep the order for
         # filters, and hold the place of a push that overtook its user's login.
@@ -42,12 +43,14 @@ class Subscriptions:
         else:
             topic = self._feed(channel)
         topic.pins += 1
+        self.pinned += 1
         topic.generation = topic.generation or next(self._generations)
         return topic.generation
 
     def unpin(self, channel: str) -> None:
         topic = self.filters.get(channel) or self.feeds[channel]
         topic.pins -= 1
+        self.pinned -= 1
         self._release_if_unused(topic)
 
     def follow(self, connection: Connection, follow: Follow) -> None:

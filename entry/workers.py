@@ -1,8 +1,9 @@
-"""The workers that hand requests to Logic: one for each lane, and a few for requests that must wait."""
+"""The workers that hand requests to Logic: one for each lane, and one for each request that must wait."""
 
 import itertools
 
-from gevent.queue import SimpleQueue
+import gevent
+from gevent.lock import Semaphore
 
 from longline.common.errors import Unavailable
 from longline.common.rpc.client import RpcClient
@@ -17,7 +18,8 @@ from longline.entry.replies import Replies, refusal
 from longline.entry.request_queue import RequestQueue, Run
 from longline.entry.subscriptions import Subscriptions
 
-SIDE_WORKERS = 16
+_MAX_SIDE_TRIPS = 128
+_MAX_IDLE_SIDE_LINKS = 8
 
 
 class Workers:
@@ -33,7 +35,9 @@ class Workers:
     ) -> None:
         self._node, self._logics, self._lease, self._requests = node, logics, lease, requests
         self._replies, self._subscriptions, self._registrar = replies, subscriptions, registrar
-        self._deferred: SimpleQueue[Run] = SimpleQueue()
+        self._side_trips = Semaphore(_MAX_SIDE_TRIPS)
+        self._side_links: list[LogicLink] = []
+        self._side_slots = itertools.count()
         self._batch_numbers = itertools.count(1)
 
     def run_lane(self, lane: int) -> None:
@@ -42,18 +46,22 @@ class Workers:
         while True:
             self._carry(link, self._requests.take(lane), lane)
 
-    def run_side(self, slot: int) -> None:
-        """Take a turn that Logic would not do on a lane. Its connection waits for it, and nobody else does."""
-        link = LogicLink(self._logics, slot)
-        while True:
-            self._carry(link, [self._deferred.get()], None)
+    def _take_aside(self, run: Run) -> None:
+        """Carry a turn that Logic would not do on a lane. Its connection waits for it, and nobody else does."""
+        with self._side_trips:
+            link = self._side_links.pop() if self._side_links else LogicLink(self._logics, next(self._side_slots))
+            self._carry(link, [run], None)
+            if len(self._side_links) < _MAX_IDLE_SIDE_LINKS:
+                self._side_links.append(link)
+            else:
+                link.close()
 
     def _carry(self, link: LogicLink, runs: list[Run], lane: int | None) -> None:
         turns, sent = [], []
         for run in runs:
             connection, calls = run
             if calls[0].refusal or connection.closed:
-                told = [refusal(call, call.refusal) if call.refusal else None for call in calls]
+                told = [Reply(error=call.refusal) if call.refusal else None for call in calls]
                 self._conclude(connection, calls, told)
             else:
                 turns.append(self._turn(connection, calls))
@@ -73,8 +81,11 @@ class Workers:
         for connection, calls in sent:
             own = replies[at : at + len(calls)]
             at += len(calls)
-            if own[0] is not None and own[0].deferred:
-                self._deferred.put((connection, calls))
+            if lane is None and any(reply and (reply.vetted or reply.deferred) for reply in own):
+                self._return_to_lane(connection, calls, own)
+            elif own[0] is not None and own[0].deferred:
+                self._unpin(calls)
+                gevent.spawn(self._take_aside, (connection, calls))
             else:
                 self._conclude(connection, calls, own)
         for delivery in outcome.deliveries:
@@ -118,6 +129,22 @@ class Workers:
         for call, reply in zip(calls, replies, strict=True):
             if reply is not None or call.ref:
                 self._replies.apply(connection, call, reply)
+        if self._subscriptions.pinned:
+            self._unpin(calls)
+        self._requests.finish(connection, calls)
+
+    def _return_to_lane(self, connection: Connection, calls: list[Call], replies: list[Reply | None]) -> None:
+        self._unpin(calls)
+        for call, reply in zip(calls, replies, strict=True):
+            if reply and reply.vetted:
+                call.request = reply.vetted
+                call.request.generation = None
+            elif reply:
+                call.refusal = reply.error
+        self._requests.put_back(connection)
+
+    def _unpin(self, calls: list[Call]) -> None:
+        for call in calls:
             if call.request.generation:
                 self._subscriptions.unpin(call.request.channel or "")
-        self._requests.finish(connection, calls)
+                call.request.generation = None

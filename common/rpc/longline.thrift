@@ -30,6 +30,7 @@ struct Request {
     6: binary options
     7: bool quiet           # No answer is wanted unless it fails.
     8: i64 generation       # For `subscribe`: see Interest.
+    9: bool vetted          # The application's hook has passed it, or it is Entry's own.
 }
 
 # Consecutive requests of one connection. Acks aside, they all have the same op.
@@ -81,7 +82,9 @@ struct Reply {
     5: Session session
     6: Follow follow
     7: list<string> unfollow
-    8: bool deferred        # Nothing of this turn was done: send it again outside the lane.
+    8: bool deferred        # On a lane: nothing of this turn was done, so send it again outside the lane.
+                            # Outside: this request was not reached.
+    9: Request vetted       # Outside a lane: what the request has become. Only a lane may carry it out.
 }
 
 struct Delivery {

@@ -30,6 +30,7 @@ class Request:
     options: bytes | None = None
     quiet: bool | None = None
     generation: int | None = None
+    vetted: bool | None = None
 
 @dataclass
 class Turn:
@@ -79,6 +80,7 @@ class Reply:
     follow: Follow | None = None
     unfollow: list[str] | None = None
     deferred: bool | None = None
+    vetted: Request | None = None
 
 @dataclass
 class Delivery:

@@ -27,11 +27,11 @@ class Rules:
 
 
 class Call:
-    """A request for Logic or, with `refusal`, one that was refused at the door and waits its turn to be told."""
+    """A request for Logic or, with the error in `refusal`, one that was refused and waits its turn to be told."""
 
     __slots__ = ("ref", "refusal", "request", "size")
 
-    def __init__(self, request: Request, ref: bytes | None, size: int, refusal: RequestError | None = None) -> None:
+    def __init__(self, request: Request, ref: bytes | None, size: int, refusal: bytes | None = None) -> None:
         self.request, self.ref, self.size, self.refusal = request, ref, size, refusal
 
 

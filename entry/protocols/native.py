@@ -95,9 +95,7 @@ class Native(Protocol):
 
 
 def refused(error: RequestError, ref: bytes | None = None) -> Call:
-    # A traceback would keep the whole frame alive for as long as the refusal waits.
-    error.__context__ = None
-    return Call(_NO_REQUEST, ref, 0, error.with_traceback(None))
+    return Call(_NO_REQUEST, ref, 0, jsonio.dump(error.describe()))
 
 
 def _ref(value: object) -> bytes | None:
