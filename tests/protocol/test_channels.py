@@ -113,6 +113,18 @@ def test_a_name_that_comes_and_goes_under_a_filter_causes_no_hole_or_repeat(gate
     assert seqs(client.until_marker(gateway.api, channel)) == list(range(2, 102))
 
 
+def test_racing_senders_reach_a_name_in_order_and_a_filter_once_each(gateway, user, channel):
+    by_filter, by_name = gateway.login(user, 0, "tcp"), gateway.login(user, 1, "tcp")
+    by_filter.request("subscribe", channel=f"{channel}/+")
+    senders = [gateway.login(unique("user"), entry, "tcp") for entry in (0, 0, 1, 1)]
+    for name in (f"{channel}/{n}" for n in range(20)):
+        by_name.request("subscribe", channel=name)
+        for sender in senders * 2:
+            sender.send("publish", ref=None, channel=name, data=1)
+        assert seqs(by_name.messages(8)) == sorted(seqs(by_filter.messages(8))) == list(range(1, 9))
+    by_filter.expect_nothing(gateway.api, name)
+
+
 def test_a_leading_wildcard_passes_over_dollar_names_and_inboxes(gateway, user, channel):
     client = gateway.login(user, claims={"subscribe": ["#", "$X/#"]})
     client.request("subscribe", channel=f"+/{channel}")

@@ -122,3 +122,11 @@ def test_a_backlog_larger_than_a_send_queue_arrives_whole(gateway, user, transpo
     for _ in range(12):
         gateway.api.push(user, text="x" * 1_000_000)
     assert backlog(gateway, gateway.login(user, transport=transport)) == list(range(1, 13))
+
+
+def test_the_inbox_is_left_only_by_its_own_name(gateway, user, channel):
+    client = gateway.login(user)
+    client.request("subscribe", channel=channel)
+    client.reply(client.send("unsubscribe", channel=f"$user/{user}"))
+    gateway.api.push(user, data=1)
+    assert seqs(client.until_marker(gateway.api, channel)) == [1]
