@@ -1,16 +1,24 @@
-# Each target installs what it needs. ARGS goes to `longline up` or pytest: make run ARGS="--entries 2"
+# Each target installs what it needs. ARGS goes to `longline up`, pytest or chaos: make run ARGS="--entries 2"
 
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint redis
+.PHONY: run test chaos lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
 
 test: .venv/installed-dev
 	@scripts/install-system-package redis
+	@scripts/install-system-package faketime
+	@scripts/install-system-package namespaces
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	@# Status 5 means that ARGS chose no test of the shared gateway.
+	$(BIN)/pytest -n auto --maxprocesses 4 --redis=cluster $(ARGS) || [ $$? = 5 ]
+
+chaos: .venv/installed-dev
+	@scripts/install-system-package redis
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
