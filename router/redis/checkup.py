@@ -1,5 +1,6 @@
 """What Logic makes sure of before it trusts a Redis with messages."""
 
+import ssl
 import time
 
 import gevent
@@ -23,18 +24,18 @@ def check(database: Database) -> None:
             for server in database.topology.masters:
                 server.ask("PING")
                 _check_server(server, database.topology.sharded)
+            guarantees = {server.name: _guarantee(database, server) for server in database.topology.masters}
             break
         except redis.BusyLoadingError:
             deadline = time.monotonic() + _WAIT_SECONDS
         except (redis.AuthenticationError, redis.ResponseError) as error:
             raise StartupError(f"redis_url: Redis refused us: {error}") from None
         except redis.RedisError as error:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or isinstance(error.__context__, ssl.SSLCertVerificationError):
                 raise StartupError(f"redis_url: cannot reach Redis: {error}") from None
         gevent.sleep(0.05)
-    database.survey()
-    for server in database.topology.masters:
-        log.info("a message is answered once stored", redis=server.name, **_guarantee(database, server))
+    for name, guarantee in guarantees.items():
+        log.info("a message is answered once stored", redis=name, **guarantee)
 
 
 def _check_server(server: Server, sharded: bool) -> None:
@@ -59,6 +60,6 @@ def _guarantee(database: Database, server: Server) -> dict[str, object]:
             fsync = "never: there is no append-only file, so a restart of Redis loses messages"
         else:
             fsync = server.ask("CONFIG", "GET", "appendfsync")[1].decode()
-    except (redis.RedisError, IndexError):
-        fsync = "unknown: CONFIG is disabled"
+    except (redis.ResponseError, IndexError):
+        fsync = "unknown: CONFIG is disabled or not allowed"
     return {"fsync": fsync, "replicas": database.replicas_of(server)}

@@ -3,6 +3,7 @@
 A command whose reply is lost is sent again, so everything that goes through here is idempotent.
 """
 
+import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
@@ -91,22 +92,29 @@ class Database:
 
     def survey(self) -> None:
         """Follow failovers, and count the replicas. Called about once a second."""
-        self._discover()
+        # Not waited for: a silent Sentinel or shard must not hold up the caller's lease.
+        gevent.spawn(self._discover)
         if self._replicas == "auto":
-            gevent.joinall([gevent.spawn(self._count_replicas, server) for server in self.topology.masters])
+            for server in self.topology.masters:
+                gevent.spawn(self._recount_replicas, server)
 
     def replicas_of(self, server: Server) -> int:
         """How many must confirm a durable write."""
-        return min(server.replicas, 1) if self._replicas == "auto" else self._replicas
+        if self._replicas != "auto":
+            return self._replicas
+        # A failover or a redirect can bring a write to a server before any survey has.
+        return min(self._count_replicas(server) if server.replicas is None else server.replicas, 1)
 
-    def _count_replicas(self, server: Server) -> None:
-        try:
-            info = server.info("replication")
-        except redis.RedisError:
-            return
-        before, server.replicas = server.replicas, sum("state=online" in value for value in info.values())
-        if before and not server.replicas:
+    def _count_replicas(self, server: Server) -> int:
+        count = sum("state=online" in value for value in server.info("replication").values())
+        if server.replicas and not count:
             log.warning("Redis has no replica left, so writes no longer wait for one", redis=server.name)
+        server.replicas = count
+        return count
+
+    def _recount_replicas(self, server: Server) -> None:
+        with contextlib.suppress(redis.RedisError):
+            self._count_replicas(server)
 
     def _discover(self) -> None:
         if not self._discovery.acquire(blocking=False):
@@ -116,7 +124,8 @@ class Database:
             self.topology.discover()
             for server in self.topology.masters:
                 if known and server not in known:
-                    self._count_replicas(server)
+                    log.info("Redis has a new master", redis=server.name)
+                    server.replicas = None
                     self.on_interruption()
         except redis.RedisError as error:
             log.debug("cannot find the Redis masters", cause=error)
@@ -172,12 +181,14 @@ class Database:
         for server, connection, count, asking, wanted, share in sent:
             replies = server.receive(connection, count)
             # WAIT answers with a count, and no error, when it falls short.
-            if wanted and not (isinstance(confirmed := replies.pop(), int) and confirmed >= wanted):
-                raise Unavailable(f"fewer than {wanted} of Redis's replicas confirmed the write")
+            short = wanted and not (isinstance(confirmed := replies.pop(), int) and confirmed >= wanted)
             for step, reply in zip(share, replies[1::2] if asking else replies, strict=True):
                 step.reply, step.done = reply, not isinstance(reply, redis.ResponseError)
                 if not step.done:
                     self._prepare_retry(step, reply, script, (server, asking))
+                # A server that turned the write away, as a demoted master does, has nothing to confirm.
+                elif short:
+                    raise Unavailable(f"fewer than {wanted} of Redis's replicas confirmed the write")
         if any(isinstance(step.reply, (exceptions.MovedError, *_NOT_NOW)) for step in steps):
             self._discover()
 

@@ -28,7 +28,7 @@ class Server:
         self._options = dict(options)
         self._connection_class = self._options.pop("connection_class", redis.Connection)
         self.name: str = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-        self.replicas = 0
+        self.replicas: int | None = None
         self._idle: list[_Connection] = []
 
     def send(self, commands: Sequence[Command]) -> _Connection:

@@ -1,5 +1,6 @@
 """Which server holds a key, for each kind of `redis_url`."""
 
+import ssl
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -59,10 +60,12 @@ class Sentinel(Topology):
     def _master_by(self, sentinel: Server) -> Server:
         flat = sentinel.ask("SENTINEL", "MASTER", self._service)
         state = dict(zip(flat[::2], flat[1::2], strict=True))
+        # This names a promoted replica at once, and `state` only when the whole failover is over.
+        host, port = sentinel.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self._service)
         # A Sentinel that is cut off from the others still names the old master, but as down.
-        if b"_down" in state[b"flags"]:
+        if b"_down" in state[b"flags"] and (host, port) == (state[b"ip"], state[b"port"]):
             raise redis.ConnectionError(f"Sentinel {sentinel.name} holds the master to be down")
-        return self.server_at((state[b"ip"].decode(), int(state[b"port"])))
+        return self.server_at((host.decode(), int(port)))
 
 
 class Cluster(Topology):
@@ -146,7 +149,24 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     """Raises TypeError for an option that redis-py does not know, now and not at the first command."""
     known = {name: value for name, value in options.items() if name not in ("sentinel_username", "sentinel_password")}
     known.pop("connection_class", redis.Connection)(**known)
+    _check_tls_files(options)
     return options
+
+
+def _check_tls_files(options: dict[str, Any]) -> None:
+    """redis-py would report a bad file as a failure to connect, and not say which."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    files = []
+    try:
+        if authority := options.get("ssl_ca_certs"):
+            files = [authority]
+            context.load_verify_locations(authority)
+        if certificate := options.get("ssl_certfile"):
+            files = [certificate, options.get("ssl_keyfile")]
+            # With no password at all, OpenSSL would ask for one at the terminal.
+            context.load_cert_chain(certificate, files[1], options.get("ssl_password", ""))
+    except OSError as error:
+        raise StartupError(f"redis_url: cannot use {' with '.join(filter(None, files))}: {error.strerror}") from None
 
 
 def _addresses(hosts: Iterable[str], default_port: int) -> list[Address]:
