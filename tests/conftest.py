@@ -1,4 +1,5 @@
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -7,11 +8,36 @@ import pytest
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness import Gateway, Process, Up, unique  # noqa: E402
+from tests.harness.hosts import can_make_hosts  # noqa: E402
+from tests.harness.redis_cluster import ClusterRedis  # noqa: E402
+from tests.harness.redis_server import SingleRedis  # noqa: E402
+
+TOPOLOGIES = {"single": SingleRedis, "cluster": ClusterRedis}
+
+
+def pytest_addoption(parser):
+    explanation = "the Redis behind the shared gateway; with cluster, only the tests that use that gateway run"
+    parser.addoption("--redis", choices=TOPOLOGIES, default="single", help=explanation)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "namespaces: makes network namespaces; left out where it cannot, except in CI")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if config.option.redis != "single":
+            return "shared_gateway" in item.fixturenames
+        return not item.get_closest_marker("namespaces") or os.environ.get("CI") or can_make_hosts()
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session")
-def shared_gateway(tmp_path_factory):
-    with contextlib.closing(Gateway(tmp_path_factory.mktemp("gateway"))) as gateway:
+def shared_gateway(tmp_path_factory, pytestconfig):
+    redis = TOPOLOGIES[pytestconfig.option.redis]
+    with contextlib.closing(Gateway(tmp_path_factory.mktemp("gateway"), redis=redis)) as gateway:
         yield gateway.start()
 
 
