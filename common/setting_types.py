@@ -96,6 +96,12 @@ def _filter(name: str) -> str:
         raise ValueError("must be a channel name, or a filter in which + and a last # fill whole levels") from None
 
 
+def _import_path(path: str) -> str:
+    if not all(name.isidentifier() for name in path.replace(":", ".", 1).split(".")):
+        raise ValueError("must be module or module:object, such as myapp.rules")
+    return path
+
+
 def _secret(secret: SecretStr) -> SecretStr:
     text = secret.get_secret_value()
     if not text or not text.isprintable() or text != text.strip():
@@ -154,6 +160,7 @@ Address = Annotated[str, AfterValidator(_address)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 Text = Annotated[str, Field(min_length=1)]
 Filter = Annotated[str, AfterValidator(_filter)]
+ImportPath = Annotated[str, AfterValidator(_import_path)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
 RedisUrl = Annotated[SecretStr, AfterValidator(_redis_url)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]

@@ -100,6 +100,10 @@ class Settings(BaseModel):
         {}, description="Channel limits by filter. The first match counts."
     )
 
+    hooks: kind.ImportPath | None = Field(None, description="The application's hooks: module, or module:object.")
+    hook_seconds: kind.Seconds = Field(3, description="How long a request may wait for its hook; under rpc_seconds.")
+    hook_threads: kind.Few = Field(32, description="Hooks that one Logic runs at a time.")
+
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
     log_format: Literal["text", "json"] = Field("text", description="Logs as key=value text, or as JSON lines.")
 
@@ -107,6 +111,11 @@ class Settings(BaseModel):
     def _agree(self) -> Self:
         if self.jwks_url and not self.audience:
             raise ValueError("audience is required with jwks_url, or tokens meant for other services would be accepted")
+        if self.hooks and self.hook_seconds >= self.rpc_seconds:
+            raise ValueError(
+                f"hook_seconds ({self.hook_seconds:g}) must be under rpc_seconds ({self.rpc_seconds:g}), "
+                "or an Entry would take a slow hook for a dead Logic"
+            )
         if self.anonymous is True and not kind.is_loopback(self.host):
             raise ValueError(
                 f"anonymous = true is for local trials and needs a loopback host, not {self.host}; "

@@ -105,7 +105,7 @@ class Workers:
             elif request.op == "login":
                 turn.protocol, turn.local = connection.protocol.name, connection.protocol.local
             elif request.op == "refresh":
-                turn.subscriptions = list(connection.subscriptions)
+                turn.subscriptions, turn.platform = list(connection.subscriptions), connection.platform
         return turn
 
     def _ask(self, link: LogicLink, batch: Batch, runs: list[Run]) -> Outcome:

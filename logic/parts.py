@@ -3,6 +3,7 @@
 from longline.common.rpc.wire import Trust, new_node_id
 from longline.common.settings import Settings
 from longline.logic.courier import Courier
+from longline.logic.hooks.runner import Hooks
 from longline.logic.presence import Presence
 from longline.logic.publisher import Publisher
 from longline.logic.store.identity import Identity
@@ -24,6 +25,7 @@ class Parts:
         self.node = new_node_id()
         self.trust = Trust(settings)
         self.tokens = Tokens(settings)
+        self.hooks = Hooks(settings) if settings.hooks else None
         # Logic gives up on Redis before Entry gives up on Logic, so that a client hears the true cause.
         patience = settings.rpc_seconds * 0.6
         self.database = database = Database(settings.redis_address, settings.replicas, patience)

@@ -50,6 +50,8 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     rpc.stop_accepting()
     gevent.joinall([gevent.spawn(finish, settings.rpc_seconds) for finish in (service.finish, api.stop)])
     watching.kill()
+    if parts.hooks:
+        parts.hooks.close()
     parts.courier.finish(settings.rpc_seconds)
     with contextlib.suppress(Unavailable), gevent.Timeout(1, Unavailable):
         parts.leases.resign(parts.node)

@@ -7,7 +7,7 @@ which a storm of logins cannot afford, and it refuses an integer `sub`.
 import base64
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from longline.common import jsonio, names
@@ -30,6 +30,7 @@ class Identity:
     grants: Grants
     expires_at: float  # Epoch seconds.
     issued_at: int | None  # Epoch milliseconds.
+    claims: dict[str, Any] = field(compare=False, repr=False)  # For the login hook.
 
 
 class Tokens:
@@ -94,7 +95,7 @@ class Tokens:
                 raise Unauthorized(f"the token is not valid yet: its {name} claim, in epoch seconds, is in the future")
         if expires_at <= now:
             raise TokenExpired("the token has expired")
-        return Identity(user, grants, expires_at, None if issued_at is None else round(issued_at * 1000))
+        return Identity(user, grants, expires_at, None if issued_at is None else round(issued_at * 1000), claims)
 
 
 class _Parts:

@@ -43,6 +43,7 @@ struct Turn {
     6: string protocol              # For `login`.
     7: bool local                   # For `login`: no proxy and no foreign page stands behind it.
     8: list<string> subscriptions   # For `refresh`.
+    9: string platform              # For `refresh`.
 }
 
 struct Batch {

@@ -42,6 +42,7 @@ class Turn:
     protocol: str = ...
     local: bool = ...
     subscriptions: list[str] | None = None
+    platform: str | None = None
 
 @dataclass
 class Batch:

@@ -3,6 +3,8 @@
 from longline.common.errors import BadRequest, Unavailable, quoted
 from longline.common.logs import log
 from longline.common.rpc.messages import Batch, Outcome
+from longline.logic.hooks import gate
+from longline.logic.hooks.calls import call_application
 from longline.logic.ops import channels, progress, sessions
 from longline.logic.ops.call import Call, Context, Op
 from longline.logic.parts import Parts
@@ -17,19 +19,20 @@ OPS: dict[str, Op] = {
     "unsubscribe": channels.unsubscribe,
     "history": channels.history,
     "presence": channels.presence,
+    "call": call_application,
 }
 
 
 def handle(parts: Parts, batch: Batch) -> Outcome:
     """A connection has only one op in a batch, besides acks, so taking the batch op by op keeps its order."""
     calls: list[Call] = []
-    by_op: dict[str, list[Call]] = {}
     for turn in batch.turns:
         for request in turn.requests:
-            call = Call(len(calls), turn, request)
-            calls.append(call)
-            by_op.setdefault(request.op, []).append(call)
+            calls.append(Call(len(calls), turn, request))
     context = Context(parts, batch)
+    by_op: dict[str, list[Call]] = {}
+    for call in gate.screen(context, calls) if parts.hooks or context.may_wait else calls:
+        by_op.setdefault(call.request.op, []).append(call)
     for op, group in by_op.items():
         try:
             OPS.get(op, _unknown)(context, group)

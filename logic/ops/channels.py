@@ -12,7 +12,7 @@ from longline.logic.store.log_writer import Draft
 
 
 def publish(context: Context, calls: list[Call]) -> None:
-    accepted = checked(calls, _draft)
+    accepted = checked(calls, draft_of)
     drafts = [draft for _, draft in accepted]
     if delivery := context.parts.publisher.publish(drafts, context.stamp(""), context.batch.node):
         context.deliveries.append(delivery)
@@ -23,7 +23,7 @@ def publish(context: Context, calls: list[Call]) -> None:
             call.answer(receipt(draft))
 
 
-def _draft(call: Call) -> Draft:
+def draft_of(call: Call) -> Draft:
     request, user, options = call.request, call.turn.user, call.options
     channel = access.writable(names.channel_name(request.channel), user, call.grants)
     message = compose(channel, request.encoding, request.body, user, options.get("key"), options.get("ttl"))
@@ -31,7 +31,7 @@ def _draft(call: Call) -> Draft:
 
 
 def subscribe(context: Context, calls: list[Call]) -> None:
-    accepted = [(call, follow) for call, follow in checked(calls, _follow) if follow.channel != names.EVERYONE]
+    accepted = [(call, follow) for call, follow in checked(calls, follow_of) if follow.channel != names.EVERYONE]
     # An inbox is routed by its user's connections, and Entry gives no generation for it.
     interests = [Interest(follow.channel, call.request.generation) for call, follow in accepted]
     context.parts.routes.add(context.batch.node, [interest for interest in interests if interest.generation])
@@ -43,7 +43,7 @@ def subscribe(context: Context, calls: list[Call]) -> None:
         call.answer({"id": follow.head} if follow.head else None).follow = follow
 
 
-def _follow(call: Call) -> Follow:
+def follow_of(call: Call) -> Follow:
     channel = access.readable(names.channel_filter(call.request.channel), call.turn.user, call.grants)
     after = fields.place(call.options, "after")
     if after and names.is_filter(channel):
@@ -59,20 +59,20 @@ def unsubscribe(context: Context, calls: list[Call]) -> None:
             call.answer().unfollow = [names.inbox_of(call.turn.user) if channel == names.INBOX else channel]
 
 
-def _readable_log(call: Call) -> str:
+def readable_log(call: Call) -> str:
     return access.readable(names.channel_name(call.request.channel), call.turn.user, call.grants)
 
 
 @one_by_one
 def history(context: Context, call: Call) -> bytes:
-    channel = _readable_log(call)
+    channel = readable_log(call)
     context.leave_lane()
     return read_history(context.parts.reader, channel, call.options)
 
 
 @one_by_one
 def presence(context: Context, call: Call) -> dict[str, object]:
-    channel = _readable_log(call)
+    channel = readable_log(call)
     if channel == names.EVERYONE:
         raise BadRequest(f"{names.EVERYONE} has no presence")
     context.leave_lane()

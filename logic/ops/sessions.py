@@ -19,6 +19,7 @@ from longline.common.settings import Claims
 from longline.logic import access
 from longline.logic import options as fields
 from longline.logic.grants import Grants
+from longline.logic.hooks.login import vet_login
 from longline.logic.ops.call import Call, Context, checked
 from longline.logic.store.inboxes import Arrival
 from longline.router.locations import ConnectionId
@@ -58,17 +59,33 @@ def refresh(context: Context, calls: list[Call]) -> None:
 def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
     options = call.options
     token = options.get("token")
-    session = _anonymous(context, call) if token is None else _verified(context, call, token)
+    session, claims = (_anonymous(context, call), {}) if token is None else _verified(context, call, token)
     session.device, session.platform = fields.label(options, "device"), fields.label(options, "platform")
     session.protocol = call.turn.protocol
-    return session, fields.place(options, "after")
+    after = fields.place(options, "after")
+    _ask_application(context, call, session, claims)
+    return session, after
 
 
-def _verified(context: Context, call: Call, token: object) -> Session:
+def _ask_application(context: Context, call: Call, session: Session, claims: dict[str, object]) -> None:
+    hooks = context.parts.hooks
+    if hooks is None or "login" not in hooks.names or call.request.vetted:
+        return
+    context.leave_lane()
+    # A login learns of a revocation when it registers, which is after the hook.
+    if call.request.op == "login" and claims and context.parts.locations.is_revoked(session.user, session.issued_at):
+        raise Unauthorized(_REVOKED)
+    began = time.monotonic()
+    vet_login(hooks, call.request.op, session, claims)
+    if session.expires_in is not None:
+        session.expires_in -= time.monotonic() - began
+
+
+def _verified(context: Context, call: Call, token: object) -> tuple[Session, dict[str, object]]:
     if not isinstance(token, str):
         raise BadRequest("token must be a string")
     identity = context.parts.tokens.verify(token, may_wait=context.may_wait)
-    return Session(
+    session = Session(
         call.turn.connection,
         identity.user,
         grants=identity.grants.encoded,
@@ -76,6 +93,7 @@ def _verified(context: Context, call: Call, token: object) -> Session:
         expires_in=identity.expires_at - time.time(),
         issued_at=identity.issued_at,
     )
+    return session, identity.claims
 
 
 def _anonymous(context: Context, call: Call) -> Session:
@@ -135,11 +153,13 @@ def _renewed(context: Context, call: Call) -> Session:
     token = call.options.get("token")
     if token is None:
         raise BadRequest("token is missing")
-    session = _verified(context, call, token)
+    session, claims = _verified(context, call, token)
     if session.user != call.turn.user:
         raise Forbidden(f"the token is for {quoted(session.user)}, not for this connection's user")
     if context.parts.locations.is_revoked(session.user, session.issued_at):
         raise Unauthorized(_REVOKED)
+    session.device, session.platform = call.turn.device, call.turn.platform
+    _ask_application(context, call, session, claims)
     return session
 
 

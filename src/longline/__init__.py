@@ -1,4 +1,4 @@
-"""A long-connection gateway, and its Python clients. The names in `__all__` are the whole public API."""
+"""A long-connection gateway, and its Python clients. The public API is `__all__`, and `longline.hooks`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -17,3 +17,11 @@ def test_the_clients_load_nothing_that_could_monkey_patch():
     loaded = loaded_after("from longline import *")
     assert {"urllib3", "websockets"} <= loaded
     assert not loaded & {"gevent", "greenlet", "redis", "thriftpy2"}
+
+
+def test_the_hooks_api_loads_only_the_standard_library():
+    added = loaded_after("from longline.hooks import *") - loaded_after("")
+    assert {name for name in added if name.partition(".")[0] not in sys.stdlib_module_names} == {
+        "longline",
+        "longline.hooks",
+    }

@@ -62,6 +62,7 @@ class Client(shell.SessionView):
     history = _method(ops.history)
     presence = _method(ops.presence)
     read = _method(ops.read)
+    call = _method(ops.call)
 
     def connect(self) -> None:
         """Wait for the first login, and close the client if it fails. Without this call, first use connects."""

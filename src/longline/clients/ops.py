@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from longline.clients.answers import History, Presence, Published, read_history
 from longline.clients.fields import Fields, body, given, keyed
@@ -68,6 +68,11 @@ def history(
 def presence(channel: str, *, after: str | None = None, limit: int | None = None) -> Op[Presence]:
     """One page of the users who are subscribed to a channel. `after` is the last user of the page before."""
     return Op("presence", given(channel=channel, after=after, limit=limit), lambda result: cast(Presence, result))
+
+
+def call(method: str, data: object = None) -> Op[Any]:
+    """Ask the application's `call` hook, and return its answer. It is never sent again: the hook may have acted."""
+    return Op("call", {"method": method, "data": data}, lambda result: result.get("data"), repeatable=False)
 
 
 def read(seq: int) -> Op[None]:

@@ -1,0 +1,68 @@
+"""How hooks fit the batches.
+
+Nothing may wait on a lane, and only a lane may write. So a hooked turn is deferred whole, and comes again alone, off
+the lane. A request that writes is only vetted there, and Entry puts it back on the lane in its place.
+"""
+
+import time
+from itertools import groupby
+
+from longline.common.errors import RequestError
+from longline.common.rpc.messages import Request
+from longline.logic.hooks import rules
+from longline.logic.ops.call import Call, Context, checked
+
+_LANE_OPS = frozenset(("publish", "send", "edit", "subscribe"))
+_VETTING_SECONDS = 1.0
+
+
+def screen(context: Context, calls: list[Call]) -> list[Call]:
+    """The calls that their ops may carry out now. The others have been answered."""
+    passed: list[Call] = []
+    for _, group in groupby(calls, lambda call: call.turn.connection):
+        turn = list(group)
+        if context.may_wait and any(call.request.op in _LANE_OPS and not call.request.vetted for call in turn):
+            # Also with no hook for it: the Logic that deferred the turn may have other settings.
+            _vet_for_the_lane(context, turn)
+        elif not any(_is_hooked(context, call.request) for call in turn):
+            passed += turn
+        elif context.may_wait:
+            for call, request in checked(turn, lambda call: _vetted(context, call)):
+                call.request = request
+                passed.append(call)
+        else:
+            turn[0].answer().deferred = True
+    return passed
+
+
+def _is_hooked(context: Context, request: Request) -> bool:
+    hooks, guard = context.parts.hooks, rules.GUARDS.get(request.op)
+    return hooks is not None and guard is not None and guard[0] in hooks.names and not request.vetted
+
+
+def _vetted(context: Context, call: Call) -> Request:
+    hooks, request = context.parts.hooks, call.request
+    if hooks and _is_hooked(context, request):
+        request = rules.vet(hooks, context, call)
+    request.vetted = True
+    return request
+
+
+def _vet_for_the_lane(context: Context, turn: list[Call]) -> None:
+    settings = context.parts.settings
+    # The last hook to start may take all of its time, and Entry must still be waiting then.
+    deadline = time.monotonic() + min(_VETTING_SECONDS, (settings.rpc_seconds - settings.hook_seconds) / 2)
+    begun = False
+    for call in turn:
+        if begun and time.monotonic() > deadline:
+            call.answer().deferred = True
+        elif call.request.op == "ack":
+            call.answer().vetted = call.request
+        else:
+            begun = True
+            try:
+                request = _vetted(context, call)
+            except RequestError as error:
+                call.refuse(error)
+            else:
+                call.answer().vetted = request

@@ -1,0 +1,73 @@
+"""What each hook is asked about a request, and what its answer makes of that request.
+
+A request passes its op's own check before the hook, so that the hook sees only what is valid and granted, and
+again if the hook changed it.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from longline.common import jsonio
+from longline.common.bodies import body_member, take_body
+from longline.common.rpc.messages import Request
+from longline.logic.hooks.runner import Hooks
+from longline.logic.ops import channels
+from longline.logic.ops.call import Call, Context
+
+# Checks a request, and returns the fields that its hook is shown.
+Describe = Callable[[Context, Call], dict[str, object]]
+
+
+def _subscribe(context: Context, call: Call) -> dict[str, object]:
+    channels.follow_of(call)
+    return {"op": "subscribe", "channel": call.request.channel}
+
+
+def _read(context: Context, call: Call) -> dict[str, object]:
+    channels.readable_log(call)
+    return {"op": call.request.op, "channel": call.request.channel}
+
+
+def _publish(context: Context, call: Call) -> dict[str, object]:
+    draft = channels.draft_of(call)
+    # The draft's channel has one name for an inbox, where the client has two.
+    message = draft.message
+    return {"channel": message.channel, "durable": draft.durable, "key": message.key, "ttl": call.options.get("ttl")}
+
+
+# For each op that is guarded, by which hook.
+GUARDS: dict[str, tuple[str, Describe]] = {
+    "subscribe": ("subscribe", _subscribe),
+    "history": ("subscribe", _read),
+    "presence": ("subscribe", _read),
+    "publish": ("publish", _publish),
+}
+
+
+def vet(hooks: Hooks, context: Context, call: Call) -> Request:
+    """The request as its hook leaves it."""
+    hook, describe = GUARDS[call.request.op]
+    question = jsonio.dump({"user": call.turn.user, "device": call.turn.device} | describe(context, call))
+    if hook != "subscribe":
+        question = question[:-1] + body_member(call.request.encoding, call.request.body or b"") + b"}"
+
+    def accept(changes: dict[str, Any]) -> Request:
+        if not changes:
+            return call.request
+        changed = Call(call.index, call.turn, _changed(call, changes, context.parts.settings.max_message_bytes))
+        describe(context, changed)
+        return changed.request
+
+    return hooks.run(hook, question, accept)
+
+
+def _changed(call: Call, changes: dict[str, Any], most_bytes: int) -> Request:
+    request = copy.copy(call.request)
+    encoding, body = take_body(changes, most_bytes)
+    if body is not None:
+        request.encoding, request.body = encoding, body
+    request.channel = changes.pop("channel", request.channel)
+    if changes:
+        request.options = jsonio.dump(call.options | changes)
+    return request

@@ -1,0 +1,84 @@
+"""What the application's hooks are given, and how they refuse. docs/hooks.md is the manual.
+
+A hook may change the fields of its request that are not `Final`. Later releases may add fields.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal
+
+__all__ = ["Call", "Login", "Publish", "Refused", "Send", "Subscribe"]
+
+_Code = Literal["bad_request", "forbidden", "not_found", "conflict", "too_large", "rate_limited"]
+
+
+class Refused(Exception):
+    """Raise it in a hook to refuse the request. The client is shown `message` and `code`."""
+
+    def __init__(self, message: str, *, code: _Code = "forbidden") -> None:
+        super().__init__(message)
+        self.message, self.code = message, code
+
+
+@dataclass(kw_only=True, slots=True)
+class _Request:
+    user: Final[str]
+    device: Final[str | None] = None
+
+
+@dataclass(kw_only=True, slots=True)
+class _Message(_Request):
+    """The body is in the field that it was sent in, and the other two are None."""
+
+    data: Any = None
+    text: str | None = None
+    binary: bytes | None = None
+    key: Final[str | None] = None
+
+
+@dataclass(kw_only=True, slots=True)
+class Login(_Request):
+    """A login, or a new token for a connection. The four lists are its grants, and start as the token's."""
+
+    op: Final[Literal["login", "refresh"]] = "login"
+    platform: Final[str | None] = None
+    claims: Final[dict[str, Any]] = field(default_factory=dict)
+    subscribe: list[str] = field(default_factory=list)
+    publish: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+    dm: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True, slots=True)
+class Subscribe(_Request):
+    """Any way of reading a channel. For the op `subscribe`, `channel` may be a filter."""
+
+    op: Final[Literal["subscribe", "history", "presence"]] = "subscribe"
+    channel: str
+
+
+@dataclass(kw_only=True, slots=True)
+class Publish(_Message):
+    """A client's message to a channel."""
+
+    channel: str
+    durable: Final[bool] = True
+    ttl: float | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class Send(_Message):
+    """A chat message, or a new body for the one at `seq`. `to` is the other user of a direct conversation."""
+
+    op: Final[Literal["send", "edit"]] = "send"
+    conversation: Final[str]
+    to: Final[str | None] = None
+    reply_to: Final[int | None] = None
+    seq: Final[int | None] = None
+
+
+@dataclass(kw_only=True, slots=True)
+class Call(_Request):
+    """A client's own request to the application. What the hook returns is the answer."""
+
+    method: Final[str]
+    data: Any = None
