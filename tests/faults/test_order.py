@@ -54,8 +54,9 @@ def test_1000_pipelined_sends_through_several_logics_keep_their_order(start_smal
 
     assert [reply["result"]["seq"] for reply in [first, *map(sender.reply, refs[1:])]] == list(range(1, 1001))
     assert data_of(history(gateway, channel)) == list(range(1000))
+    gateway.api.publish(channel, data=1000)
     for reader in readers:
-        assert data_of(reader.until_marker(gateway.api, channel)) == list(range(1000))
+        assert data_of(reader.messages(1001)) == list(range(1001))
 
 
 def test_retention_passing_a_reader_that_never_acks_gives_a_gap_then_progress(start_small, user):

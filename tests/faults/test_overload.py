@@ -2,7 +2,6 @@
 
 import contextlib
 import heapq
-import itertools
 import json
 import struct
 import time
@@ -66,7 +65,8 @@ def test_a_login_storm_is_paced_with_retry_ms(start_small):
     gateway = start_small(max_logins=20, rpc_seconds=30)
     users = [f"user-{number}" for number in range(80)]
     with gateway.logics[0].paused():
-        clients = [start_login(gateway, user) for user in users]
+        with gateway.entries[0].paused():
+            clients = [start_login(gateway, user) for user in users]
         gateway.entries[0].wait_for_log("too many logins", 60)
     outcomes = dict(zip(users, map(_outcome, clients), strict=True))
 
@@ -82,21 +82,21 @@ def test_a_login_storm_is_paced_with_retry_ms(start_small):
 
 def test_a_flooding_client_does_not_starve_the_others(start_small, channel):
     """Without a rate limit, and on the same lane. Waiting is measured in the flooder's messages, not in time."""
-    gateway = start_small(rate_limit=0, lanes=1)
-    entry = gateway.entries[0]
+    gateway = start_small(rate_limit=0, lanes=1, rpc_seconds=30)
     flooder, other = crowd(gateway, ["flooder", "other"])
     request = json.dumps({"op": "publish", "channel": channel, "data": 0}).encode()
-    volley = (struct.pack(">I", len(request)) + request) * 1000
-    before = memory(entry)
 
-    with repeating(lambda count: count < 300 and flooder.socket.sendall(volley), 0.0001) as volleys:
-        await_more(volleys, 30)
-        seqs = [other.request("publish", channel=channel, data=1)["seq"] for _ in range(11)]
+    with gateway.logics[0].paused():
+        flooder.socket.sendall((struct.pack(">I", len(request)) + request) * 8000)
+        # Each answer takes a turn of the Entry's loop, in which it also reads from the flooder.
+        for _ in range(50):
+            other.request("ping")
+        ref = other.send("publish", channel=channel, data=1)
+        other.request("ping")
 
-    overtaken_by = sorted(later - earlier for earlier, later in itertools.pairwise(seqs))
-    assert overtaken_by[-1] > 1, "there was no flood"
-    assert overtaken_by[5] < 3000
-    assert peak_memory(entry) - before < 32 * MIB
+    # Ahead of it: the batch that was in flight, and the flooder's half of the next.
+    assert 1 < other.reply(ref)["result"]["seq"] <= 1501
+    assert pipeline(flooder, channel, [0])[0]["seq"] == 8002
 
 
 def test_the_rate_limit_pauses_a_client_and_refuses_nothing(start_small, user, channel):

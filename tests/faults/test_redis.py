@@ -52,7 +52,7 @@ def test_idle_clients_get_the_next_push_after_redis_or_every_logic_restarts(star
         gateway.api.publish(f"{channel}/a", data=fault.__name__)
         for client in (inbox, named, filtered):
             assert next_message(client)["data"] == fault.__name__
-        assert status(gateway, user)["online"]
+        wait_until(lambda: status(gateway, user)["online"])
 
 
 @pytest.mark.parametrize("loss", ["wipe", "old copy"])

@@ -39,6 +39,7 @@ def test_a_drained_entrys_clients_resume_elsewhere_and_miss_nothing(start_small,
 
     with repeating(lambda count: pipeline(sender, channel, [count]), 0.01) as sent, repeating(probe, 0.02) as probes:
         await_more(sent, 3)
+        await_more(probes, 1)
         drain(gateway, entry)
         moved = []
         for user, client in zip(users, clients, strict=True):
