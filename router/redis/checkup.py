@@ -5,10 +5,12 @@ import time
 
 import gevent
 import redis
+from redis import exceptions
 
 from longline.common.errors import StartupError
 from longline.common.logs import log
 from longline.router.redis.database import Database
+from longline.router.redis.keys import key
 from longline.router.redis.server import Server
 
 _WAIT_SECONDS = 10
@@ -24,6 +26,7 @@ def check(database: Database) -> None:
             for server in database.topology.masters:
                 server.ask("PING")
                 _check_server(server, database.topology.sharded)
+                _check_serving(server)
             guarantees = {server.name: _guarantee(database, server) for server in database.topology.masters}
             break
         except redis.BusyLoadingError:
@@ -52,6 +55,16 @@ def _check_server(server: Server, sharded: bool) -> None:
             f"redis_url: Redis at {server.name} has maxmemory-policy {policy}, "
             "which would evict acknowledged messages: set it to noeviction"
         )
+
+
+def _check_serving(server: Server) -> None:
+    """A Cluster node answers PING before it serves any key."""
+    try:
+        server.ask("EXISTS", key("probe", ""))
+    except exceptions.AskError:
+        pass
+    except exceptions.ClusterDownError as error:
+        raise redis.ConnectionError(f"{server.name} says: {error}") from None
 
 
 def _guarantee(database: Database, server: Server) -> dict[str, object]:

@@ -14,7 +14,7 @@ def test_partitions(tmp_path):
     def redis(folder):
         return SingleRedis(folder, bind="0.0.0.0", protected_mode="no")
 
-    settings = {"rpc_host": "0.0.0.0", "rpc_seconds": 1, "lease_seconds": 2, "heartbeat_seconds": 600}
+    settings = {"rpc_host": "0.0.0.0", "rpc_seconds": 2, "lease_seconds": 3, "heartbeat_seconds": 600}
     with contextlib.closing(Gateway(tmp_path, 0, 0, redis, **settings)) as gateway:
         logic = gateway.add_logic(redis_url=f"redis://{store.address}:{gateway.redis.port}")
         entries = [gateway.add_entry(logic=f"{middle.address}:{logic.settings['logic_port']}") for _ in (near, far)]

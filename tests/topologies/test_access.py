@@ -1,6 +1,8 @@
 """Passwords, ACL users, TLS, and a Redis without CONFIG."""
 
 import functools
+import re
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -48,6 +50,14 @@ def test_tls_with_a_client_certificate_and_the_least_rights(bare, tmp_path):
     certificates, port = Certificates(tmp_path), free_port()
     gateway = bare(aclfile=acl_file(tmp_path, COMMANDS), **certificates.options(port))
     assert carries_a_message(gateway, f"rediss://{CREDENTIALS}127.0.0.1:{port}?{certificates.query}")
+
+
+def test_the_least_rights_allow_all_that_the_scripts_call():
+    root = Path(__file__).parents[2]
+    scripts = [path.read_text() for tier in ("logic", "router") for path in (root / tier).rglob("*.lua")]
+    called = {f"+{name.lower()}" for script in scripts for name in re.findall(r"redis\.p?call\('(\w+)'", script)}
+    assert "+hset" in called
+    assert called - set(COMMANDS.split()) == set()
 
 
 @pytest.mark.parametrize("credentials", ["", ":not-the-password@", "nobody:not-the-password@"])

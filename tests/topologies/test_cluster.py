@@ -6,7 +6,7 @@ import pytest
 
 from tests.chaos.traffic import KEEP_EVERYTHING, Traffic
 from tests.harness import wait_until
-from tests.harness.redis_cluster import ClusterRedis
+from tests.harness.redis_cluster import ClusterNode, ClusterRedis
 
 
 @pytest.fixture
@@ -75,3 +75,13 @@ def test_a_replica_takes_the_place_of_a_killed_master_with_all_that_was_acknowle
         traffic.send(1000)
         assert traffic.verdict() == []
     assert replica.client.keys("ll:entries:*")
+
+
+def test_logic_waits_at_start_up_for_a_cluster_that_is_still_forming(start_gateway):
+    gateway = start_gateway(redis=ClusterNode, entries=0, logics=0)
+    node = gateway.redis
+    node.cluster("ADDSLOTSRANGE", 1, 16_383)
+    logic = gateway.add_logic(redis_url=f"redis+cluster://127.0.0.1:{node.port}", rpc_seconds=2).launch()
+    logic.wait_for(lambda: refusals(node, "CLUSTERDOWN") > 30, "more tries than any request gets")
+    node.cluster("ADDSLOTS", 0)
+    logic.wait_ready()

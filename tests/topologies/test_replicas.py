@@ -12,7 +12,7 @@ def attempt(client, **fields):
 
 @pytest.mark.parametrize("replicas", [1, "auto"])
 def test_a_write_that_too_few_replicas_confirm_is_unavailable(start_gateway, replicas, user, channel):
-    gateway = start_gateway(redis=ReplicatedRedis, entries=1, logics=1, replicas=replicas, rpc_seconds=2)
+    gateway = start_gateway(redis=ReplicatedRedis, entries=1, logics=1, replicas=replicas)
     client, message = gateway.login(user), {"channel": channel, "text": "once", "key": "k"}
     with gateway.redis.replicas[0].paused():
         assert client.refused("publish", **message)["code"] == "unavailable"
