@@ -12,12 +12,16 @@ NO_BODY: Final = 0
 DATA: Final = 1
 TEXT: Final = 2
 BASE64: Final = 3
+# Never shown: the users, a line each, who may read a conversation only up to this entry.
+LEAVERS: Final = 4
 
 FIELDS: Final = ("data", "text", "base64")
 
 
 def take_body(fields: dict[str, object], most_bytes: int) -> tuple[int, bytes | None]:
     """Remove the body from a request's fields, and return its encoding and bytes."""
+    if "text" in fields or "base64" in fields:
+        _drop_nulls(fields)
     if "data" in fields:
         encoding, body = DATA, jsonio.dump(fields.pop("data"))
     elif "text" in fields:
@@ -33,6 +37,13 @@ def take_body(fields: dict[str, object], most_bytes: int) -> tuple[int, bytes | 
     if len(body) > most_bytes:
         raise TooLarge(f"the body has {len(body)} bytes, and max_message_bytes is {most_bytes}")
     return encoding, body
+
+
+def _drop_nulls(fields: dict[str, object]) -> None:
+    """Typed languages send every field of a struct. Only `"data": null` by itself is a body."""
+    for name in ("text", "base64", "data"):
+        if fields.get(name, "") is None and (name != "data" or "text" in fields or "base64" in fields):
+            del fields[name]
 
 
 def _string(fields: Mapping[str, object], name: str) -> str:

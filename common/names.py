@@ -13,6 +13,8 @@ INBOX = "$inbox"
 EVERYONE = "$all"
 # `$inbox` means another log for each user. Inside the gateway an inbox always has this longer name.
 USER_PREFIX = "$user/"
+CHAT_PREFIX = "$chat/"
+PRESENCE_PREFIX = "$presence/"
 
 _CONTROL = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"
 _find_control = re.compile(f"[{_CONTROL}]").search

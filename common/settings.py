@@ -104,6 +104,19 @@ class Settings(BaseModel):
     hook_seconds: kind.Seconds = Field(3, description="How long a request may wait for its hook; under rpc_seconds.")
     hook_threads: kind.Few = Field(32, description="Hooks that one Logic runs at a time.")
 
+    chat_max: kind.Count = Field(100_000, description="Entries that a conversation keeps.")
+    chat_seconds: kind.SecondsOrZero = Field(0, description="How long a conversation keeps an entry; 0 is for ever.")
+    chat_bytes: kind.Count = Field(256 * MIB, description="Bytes that a conversation keeps.")
+
+    edit_seconds: kind.SecondsOrZero = Field(DAY, description="How long a message can be edited; 0 is for ever.")
+    recall_seconds: kind.SecondsOrZero = Field(DAY, description="How long a message can be recalled; 0 is for ever.")
+    new_members_see_history: bool = Field(False, description="Whether a new member reads what came before they joined.")
+    receipts_max_members: kind.Count = Field(50, description="The largest group in which all members get all receipts.")
+    device_policy: Literal["any", "platform", "one"] = Field(
+        "any", description="Devices that a user may have connected: any number, one for each platform, or one."
+    )
+    offline_seconds: kind.SecondsOrZero = Field(5, description="How long a user must be gone to be announced offline.")
+
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
     log_format: Literal["text", "json"] = Field("text", description="Logs as key=value text, or as JSON lines.")
 

@@ -20,7 +20,7 @@ _MAX_RETRY_SECONDS = 30
 class Admission:
     def __init__(self, settings: Settings, online: Online, heartbeats: Heartbeats, closer: Closer) -> None:
         self._settings, self._online, self._heartbeats, self._closer = settings, online, heartbeats, closer
-        self._in_progress: set[Connection] = set()
+        self._in_progress: dict[Connection, float] = {}
         self._booked_until = 0.0
         self.draining = False
 
@@ -34,13 +34,17 @@ class Admission:
         elif len(self._in_progress) >= self._settings.max_logins:
             self._closer.close(connection, Close.OVERLOADED, "too many logins are in progress", self._book())
         else:
-            self._in_progress.add(connection)
+            self._in_progress[connection] = time.monotonic()
             connection.pause(FOR_LOGIN)
             self._heartbeats.watch(connection, math.inf)
         return not connection.closed
 
     def end(self, connection: Connection) -> None:
-        self._in_progress.discard(connection)
+        self._in_progress.pop(connection, None)
+
+    def began(self, connection: Connection) -> float:
+        """When its login came, on the monotonic clock. One that has been given up is older than any."""
+        return self._in_progress.get(connection, 0)
 
     def _book(self) -> int:
         """Give those who were turned away their own moments, so that `max_logins` of them return each second."""

@@ -10,10 +10,11 @@ from longline.common import places
 from longline.common.errors import Unavailable
 from longline.common.rpc.messages import Message, Page, Read
 from longline.entry import loop
-from longline.entry.connection import Connection
+from longline.entry.connection import FOR_LOGIN, Connection
 from longline.entry.fan_out import FanOut
 from longline.entry.feeds import Cursor, Feed, Stash
 from longline.entry.logic_link import LogicLink
+from longline.entry.relay import Relay
 
 # Two senders' pushes often overtake each other. A hole that is older than this is worth a read.
 _HOLE_SECONDS = 0.05
@@ -23,8 +24,8 @@ _PAGE_BYTES = 256 * 1024
 
 
 class CatchUp:
-    def __init__(self, link: LogicLink, fan_out: FanOut, max_message_bytes: int) -> None:
-        self._link, self._fan_out = link, fan_out
+    def __init__(self, link: LogicLink, fan_out: FanOut, relay: Relay, max_message_bytes: int) -> None:
+        self._link, self._fan_out, self._relay = link, fan_out, relay
         self._reads_a_call = max(1, _ANSWER_BYTES // (max_message_bytes + _PAGE_BYTES))
         self._repairs: dict[Feed, None] = {}
         self._cursors: dict[Connection, deque[Cursor]] = {}
@@ -36,8 +37,8 @@ class CatchUp:
         self._repairs[feed] = None
         self._wake.set()
 
-    def start(self, connection: Connection, feed: Feed, place: str) -> None:
-        self._queue(feed.detach(connection, place))
+    def start(self, connection: Connection, feed: Feed, place: str, allowed_to: int) -> None:
+        self._queue(feed.detach(connection, place, allowed_to))
 
     def on_drained(self, connection: Connection) -> None:
         if connection in self._cursors:
@@ -68,13 +69,25 @@ class CatchUp:
                 # Let the pages be flushed, which shows whose sockets are full.
                 gevent.sleep(0)
 
+    def open(self, feed: Feed) -> None:
+        """Start a Feed that has only early pushes at the earliest of them."""
+        if feed.early is not None and not feed.head:
+            feed.open(feed.early.lowest)
+            self._spread(feed, feed.take_early())
+
     def _send(self, feed: Feed, messages: list[Message]) -> None:
         if feed.readers:
-            for connection in self._fan_out.send(feed.readers, messages):
-                if feed.seq:
-                    self.start(connection, feed, feed.head)
+            for connection in self._relay.to_readers(feed, messages):
+                self.start(connection, feed, feed.head, feed.seq)
+
+    def _spread(self, feed: Feed, messages: list[Message]) -> None:
+        if messages:
+            named = set(feed.subscribers)
+            self._send(feed, messages)
+            self._relay.to_bystanders(feed, messages, named)
 
     def _mind_hole(self, feed: Feed) -> None:
+        self.open(feed)
         if feed.early is not None and (feed.early or feed.early.overflowed):
             self.repair(feed)
         else:
@@ -89,7 +102,7 @@ class CatchUp:
         taken = []
         for connection in list(islice(self._ready, self._reads_a_call)):
             del self._ready[connection]
-            if not connection.writer and (waiting := self._cursors.get(connection)):
+            if not (connection.writer or connection.pauses & FOR_LOGIN) and (waiting := self._cursors.get(connection)):
                 taken.append(waiting.popleft())
                 if not waiting:
                     del self._cursors[connection]
@@ -128,17 +141,16 @@ class CatchUp:
         moved = feed.head != asked_after
         if not moved or (not page.gap and places.seq_of(page.last) > feed.seq):
             if page.gap:
-                self._fan_out.send_feed_gap(feed, page.gap, page.start)
+                filters = self._fan_out.filters.match(feed.channel)
+                bystanders = self._fan_out.bystanders(feed.channel, filters, None, feed.subscribers)
+                self._relay.gap(feed, [*feed.readers, *bystanders], page)
                 feed.move_to(page.start)
                 feed.opened_at = 0
             messages = [message for message in page.messages if message.seq > feed.seq]
             for message in messages:
                 feed.advance(message)
             feed.move_to(page.last)
-            messages += feed.take_early()
-            if messages:
-                self._send(feed, messages)
-                self._fan_out.send_through(self._fan_out.filters.match(feed.channel), feed, messages)
+            self._spread(feed, messages + feed.take_early())
         if page.more or feed.early is not None or (moved and page.gap):
             self.repair(feed)
         # What still waits is either from before a reset, or in the log for that next read to find.
@@ -148,11 +160,11 @@ class CatchUp:
     def _move(self, cursor: Cursor, page: Page) -> None:
         connection, feed = cursor.connection, cursor.feed
         if page.gap:
-            self._fan_out.send_gap([connection], feed.channel, page.gap, page.start)
+            self._relay.gap(feed, [connection], page)
         cursor.place, cursor.at_end = page.last, not page.more
         rest = feed.bridge(cursor.place)
-        if messages := page.messages + (rest or []):
-            self._fan_out.send([connection], messages)
-        if rest is not None:
+        if cursor.is_current:
+            self._relay.to_cursor(cursor, page.messages + (rest or []))
+        if cursor.is_current and rest is not None:
             feed.discard(connection)
             feed.add(connection)

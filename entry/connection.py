@@ -13,6 +13,9 @@ FOR_QUEUE: Final = 2
 FOR_LOGIN: Final = 4
 FOR_GOOD: Final = 8
 
+# A tuple of two is a quarter of the size of a set.
+_FEW_SUBSCRIPTIONS = 16
+
 
 class Connection:
     __slots__ = (
@@ -73,7 +76,20 @@ class Connection:
         self.deny: tuple[str, ...] = ()
         self.issued_at: int | None = None
         self.since = 0
-        self.subscriptions: tuple[str, ...] = ()
+        self.subscriptions: tuple[str, ...] | set[str] = ()
+
+    def subscribe(self, channel: str) -> None:
+        if isinstance(self.subscriptions, set):
+            self.subscriptions.add(channel)
+        else:
+            few = len(self.subscriptions) < _FEW_SUBSCRIPTIONS
+            self.subscriptions = (*self.subscriptions, channel) if few else {*self.subscriptions, channel}
+
+    def unsubscribe(self, channels: set[str]) -> None:
+        if isinstance(self.subscriptions, set):
+            self.subscriptions -= channels
+        else:
+            self.subscriptions = tuple(name for name in self.subscriptions if name not in channels)
 
     def pause(self, reason: int) -> None:
         self.pauses |= reason

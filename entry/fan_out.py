@@ -7,14 +7,15 @@ from longline.common.rpc.messages import Message
 from longline.common.topics import TopicTrie, matches_any
 from longline.entry import gauges
 from longline.entry.connection import Connection
-from longline.entry.feeds import Feed, Topic
+from longline.entry.feeds import Filter
+from longline.entry.online import Online
 from longline.entry.send_queue import SendQueues
 
 
 class FanOut:
-    def __init__(self, output: SendQueues) -> None:
-        self._output = output
-        self.filters: TopicTrie[Topic] = TopicTrie()
+    def __init__(self, online: Online, output: SendQueues) -> None:
+        self._online, self._output = online, output
+        self.filters: TopicTrie[Filter] = TopicTrie()
         self._deliveries = 0
 
     def send(self, connections: Collection[Connection], messages: Sequence[Message]) -> Sequence[Connection]:
@@ -27,30 +28,31 @@ class FanOut:
                 return ()
         return self._output.send_to_all(connections, lambda connection: connection.wire.messages(messages))
 
-    def send_through(self, filters: Iterable[Topic], feed: Feed | None, messages: Sequence[Message]) -> None:
-        if readers := _filter_readers(filters, messages[0].channel, feed):
-            self.send(readers, messages)
+    def bystanders(
+        self, channel: str, filters: Iterable[Filter], audience: Iterable[str] | None, named: Iterable[Connection]
+    ) -> set[Connection]:
+        """Those who get a channel through a filter, or as its audience, and are not among the `named`."""
+        readers = {
+            reader
+            for topic in filters
+            for reader in topic.readers
+            if not (reader.deny and matches_any(reader.deny, channel))
+        }
+        for user in audience or ():
+            readers.update(self._online.of_user(user))
+        readers.difference_update(named)
+        return readers
+
+    def is_filtered_to(self, connection: Connection, channel: str) -> bool:
+        covered = any(connection in topic.readers for topic in self.filters.match(channel))
+        return covered and not matches_any(connection.deny, channel)
 
     def send_gap(self, connections: Iterable[Connection], channel: str, reason: str, after: str | None) -> None:
         for connection in connections:
             self._output.send(connection, connection.protocol.gap(names.as_shown(channel), reason, after))
             gauges.GAPS.labels(reason).inc()
 
-    def send_feed_gap(self, feed: Feed, reason: str, after: str) -> None:
-        through_filters = _filter_readers(self.filters.match(feed.channel), feed.channel, feed)
-        self.send_gap([*feed.readers, *through_filters], feed.channel, reason, after)
-
     def count(self) -> None:
         """A counter's lock costs as much as a delivery, so deliveries are counted by the batch."""
         gauges.DELIVERIES.inc(self._deliveries)
         self._deliveries = 0
-
-
-def _filter_readers(filters: Iterable[Topic], channel: str, feed: Feed | None) -> list[Connection]:
-    """Those who get a channel through a filter and not by its name."""
-    readers: set[Connection] = set()
-    for topic in filters:
-        readers.update(topic.readers)
-    if feed:
-        readers.difference_update(feed.subscribers)
-    return [reader for reader in readers if not (reader.deny and matches_any(reader.deny, channel))]

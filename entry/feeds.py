@@ -46,29 +46,45 @@ class Topic:
         return bool(self.readers)
 
 
+class Filter(Topic):
+    """`since` is when its route was there, on Redis's clock."""
+
+    __slots__ = ("since",)
+
+    def __init__(self, channel: str) -> None:
+        super().__init__(channel)
+        self.since = 0
+
+
 class Stash(dict[int, Message]):
     """Messages by seq. What does not fit is in the log anyway."""
 
-    __slots__ = ("_size",)
+    __slots__ = ("_size", "lowest")
 
     def __init__(self) -> None:
         self._size = 0
+        # The place just before the earliest that was offered.
+        self.lowest = ""
 
     @property
     def overflowed(self) -> bool:
         return self._size > _STASH_BYTES
 
     def keep(self, message: Message) -> None:
+        if not self.lowest or message.seq <= places.seq_of(self.lowest):
+            self.lowest = message.previous
         self._size += len(message.body) + _MESSAGE_OVERHEAD
         if not self.overflowed:
             self[message.seq] = message
 
 
 class Cursor:
-    __slots__ = ("at_end", "connection", "feed", "place")
+    """`allowed_to` is a seq at which its reader was known to have the right to read."""
 
-    def __init__(self, connection: Connection, feed: "Feed", place: str) -> None:
-        self.connection, self.feed, self.place = connection, feed, place
+    __slots__ = ("allowed_to", "at_end", "connection", "feed", "place")
+
+    def __init__(self, connection: Connection, feed: "Feed", place: str, allowed_to: int) -> None:
+        self.connection, self.feed, self.place, self.allowed_to = connection, feed, place, allowed_to
         self.at_end = False
 
     @property
@@ -90,7 +106,7 @@ class Feed(Topic):
         # What went by while a cursor's read was in flight: the bridge from that read to the head.
         self.recent: Stash | None = None
         # For a Feed that nobody reads by name: the filter that has kept its pushes coming.
-        self.cover: Topic | None = None
+        self.cover: Filter | None = None
 
     @property
     def is_read(self) -> bool:
@@ -108,10 +124,10 @@ class Feed(Topic):
         if self.cursors and self.cursors.pop(connection, None) and not self.cursors:
             self.cursors = None
 
-    def detach(self, connection: Connection, place: str) -> Cursor:
+    def detach(self, connection: Connection, place: str, allowed_to: int = 0) -> Cursor:
         self.discard(connection)
         self.cursors = self.cursors or {}
-        cursor = self.cursors[connection] = Cursor(connection, self, place)
+        cursor = self.cursors[connection] = Cursor(connection, self, place, allowed_to)
         return cursor
 
     def open(self, head: str) -> None:

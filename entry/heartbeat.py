@@ -39,6 +39,11 @@ class Heartbeats:
         if members := self._slots.get(connection.slot):
             members.discard(connection)
 
+    def catch_up(self) -> None:
+        """After a pause of this process, close those whose token ran out in it before they are sent anything."""
+        if self._slot_at(time.monotonic()) > self._slot + 1:
+            self._turn()
+
     def _slot_at(self, moment: float) -> int:
         return int(moment / self._tick_seconds)
 
@@ -56,8 +61,10 @@ class Heartbeats:
         passed, self._slot = self._slot, self._slot_at(now)
         for slot in range(passed + 1, self._slot + 1):
             for connection in self._slots.pop(slot, ()):
-                if connection.deadline < now + 2 * self._tick_seconds:
-                    loop.later(max(0, connection.deadline - now), self._meet_deadline, connection, connection.deadline)
+                if connection.deadline <= now:
+                    self._on_deadline(connection)
+                elif connection.deadline < now + 2 * self._tick_seconds:
+                    loop.later(connection.deadline - now, self._meet_deadline, connection, connection.deadline)
                 else:
                     self._listen_for(connection)
 

@@ -39,9 +39,12 @@ class LeaseKeeper:
         self.registered = Event()
         self.draining = False
 
+    def in_redis_time(self, moment: float) -> int:
+        return int(moment * 1000 + self._clock_offset)
+
     def deadline(self) -> int:
         """When a call that starts now will have been given up, on Redis's clock."""
-        return int((time.monotonic() + self._settings.rpc_seconds) * 1000 + self._clock_offset)
+        return self.in_redis_time(time.monotonic() + self._settings.rpc_seconds)
 
     def account_for(self, logic: str) -> None:
         """This Logic's link has ended, and what that means has been dealt with."""

@@ -8,7 +8,7 @@ from gevent.event import Event
 
 from longline.common.errors import Close
 from longline.common.process import keep_running
-from longline.common.rpc.messages import Kick
+from longline.common.rpc.messages import Delivery, Kick
 from longline.common.rpc.wire import Trust, new_node_id
 from longline.common.settings import Settings
 from longline.entry import gauges
@@ -16,6 +16,7 @@ from longline.entry.admission import Admission
 from longline.entry.catch_up import CatchUp
 from longline.entry.closing import Closer
 from longline.entry.connection import FOR_QUEUE, Connection
+from longline.entry.conversations import Conversations
 from longline.entry.fan_out import FanOut
 from longline.entry.heartbeat import Heartbeats
 from longline.entry.lease import LeaseKeeper
@@ -24,6 +25,7 @@ from longline.entry.online import Online
 from longline.entry.protocols.base import Protocol
 from longline.entry.reading import Reader
 from longline.entry.registrar import Registrar
+from longline.entry.relay import Relay
 from longline.entry.replies import Replies
 from longline.entry.request_queue import RequestQueue
 from longline.entry.send_queue import SendQueues
@@ -60,14 +62,24 @@ class Parts:
         )
 
         self.logics = logics = Logics(settings, self.trust)
-        self.lease = LeaseKeeper(node, rpc_port, settings, logics, online, lambda lost: self.doubt(lost=lost))
-        fan_out = FanOut(output)
-        self.catch_up = CatchUp(LogicLink(logics, 1), fan_out, settings.max_message_bytes)
+        self.lease = LeaseKeeper(node, rpc_port, settings, logics, online, lambda lost: self.registrar.doubt(lost=lost))
+        fan_out = FanOut(online, output)
+        relay = Relay(fan_out, self._on_interrupt)
+        self.catch_up = CatchUp(LogicLink(logics, 1), fan_out, relay, settings.max_message_bytes)
         self.subscriptions: Subscriptions = Subscriptions(
             online, fan_out, self.catch_up, lambda interest: self.registrar.release(interest)
         )
+        self.conversations = Conversations(online, self.requests, fan_out)
         self.registrar: Registrar = Registrar(
-            node, LogicLink(logics, 2), self.lease, online, self.catch_up, self.subscriptions.followed, self.kick
+            node,
+            LogicLink(logics, 2),
+            self.lease,
+            online,
+            self.catch_up,
+            self.subscriptions,
+            self.conversations,
+            fan_out,
+            self.kick,
         )
         replies = Replies(
             settings,
@@ -79,8 +91,20 @@ class Parts:
             self.reader,
             self.subscriptions,
             self.registrar,
+            self.conversations,
+            self.catch_up,
         )
-        self.workers = Workers(node, logics, self.lease, self.requests, replies, self.subscriptions, self.registrar)
+        self.workers = Workers(
+            node,
+            logics,
+            self.lease,
+            self.requests,
+            replies,
+            self.subscriptions,
+            self.registrar,
+            self.admission,
+            self.deliver,
+        )
 
     def start(self) -> None:
         jobs: tuple[Callable[[], None], ...] = (
@@ -112,10 +136,19 @@ class Parts:
         if connection := self.online.find(kick.connection):
             self.closer.close(connection, Close(kick.code))
 
-    def doubt(self, *, lost: bool) -> None:
-        self.registrar.doubt()
-        if lost:
-            self.subscriptions.warn_filters()
+    def deliver(self, deliveries: list[Delivery]) -> None:
+        self.heartbeats.catch_up()
+        for delivery in deliveries:
+            self.subscriptions.deliver(delivery)
+
+    def _on_interrupt(self, connection: Connection, conversation: str, after: str | None) -> None:
+        self.subscriptions.unfollow(connection, [conversation])
+        if after:
+            self.conversations.resume(connection, conversation, after)
+        else:
+            self.output.send(connection, connection.protocol.unsubscribed(conversation, "removed"))
+            # They may have been let in again already.
+            self.conversations.join(connection, [conversation])
 
     def _on_drained(self, connection: Connection) -> None:
         if connection.closed:
@@ -130,6 +163,7 @@ class Parts:
 
     def _on_close(self, connection: Connection, code: Close | None, reason: str) -> None:
         self.admission.end(connection)
+        self.output.uncork(connection)
         self.reader.forget(connection)
         if connection.user:
             self.online.log_out(connection)

@@ -24,17 +24,17 @@ class PushService:
             self._parts.lease.account_for(self._logic)
             # It may have died between an append and its push.
             if not self._complete:
-                self._parts.doubt(lost=True)
+                self._parts.registrar.doubt(lost=True)
 
     def push(self, push: Push) -> None:
         parts = self._parts
         self._logic, self._complete = push.logic, push.goodbye
         for kick in push.kicks:
             parts.kick(kick)
-        for delivery in push.deliveries:
-            parts.subscriptions.deliver(delivery)
+        parts.deliver(push.deliveries)
         if push.doubt or push.lost:
-            parts.doubt(lost=push.lost)
+            parts.registrar.doubt(lost=push.lost)
+        parts.conversations.take([note for delivery in push.deliveries for note in delivery.notes or ()])
         # The clients before the confirmation.
         parts.output.flush()
 

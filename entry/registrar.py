@@ -15,13 +15,16 @@ from gevent.event import Event
 from longline.common import names, places
 from longline.common.errors import Close, Unavailable
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Departure, Findings, Interest, Kick, Session
+from longline.common.rpc.messages import Departure, Findings, Holdings, Interest, Kick, Membership, Session
 from longline.entry.catch_up import CatchUp
 from longline.entry.connection import Connection
+from longline.entry.conversations import Conversations
+from longline.entry.fan_out import FanOut
 from longline.entry.feeds import Feed, Topic
 from longline.entry.lease import LeaseKeeper
 from longline.entry.logic_link import LogicLink
 from longline.entry.online import Online
+from longline.entry.subscriptions import Subscriptions
 
 _SLICE = 250
 _RETRY_SECONDS = 0.2
@@ -36,11 +39,15 @@ class Registrar:
         lease: LeaseKeeper,
         online: Online,
         catch_up: CatchUp,
-        followed: Callable[[], list[Topic]],
+        subscriptions: Subscriptions,
+        conversations: Conversations,
+        fan_out: FanOut,
         on_kick: Callable[[Kick], None],
     ) -> None:
         self._node, self._link, self._lease, self._online = node, link, lease, online
-        self._catch_up, self._followed, self._on_kick = catch_up, followed, on_kick
+        self._catch_up, self._subscriptions, self._conversations = catch_up, subscriptions, conversations
+        self._fan_out, self._on_kick = fan_out, on_kick
+        self._lost = False
         self._departures: list[Departure] = []
         self._released: list[Interest] = []
         self._wake = Event()
@@ -59,8 +66,10 @@ class Registrar:
         self._released.append(interest)
         self._wake.set()
 
-    def doubt(self) -> None:
+    def doubt(self, *, lost: bool = False) -> None:
+        """`lost` says that pushes may be missing, and not only routes."""
         self.doubts += 1
+        self._lost = self._lost or lost
         self._wake.set()
 
     def run(self, audit_seconds: float) -> None:
@@ -92,15 +101,40 @@ class Registrar:
             del self._departures[: len(departures)], self._released[: len(interests)]
 
     def _audit(self) -> None:
+        lost, self._lost = self._lost, False
         # Connections first: an inbox's route must be there before its head is read.
         connections = [each for each in self._online.everyone() if not names.is_anonymous(each.user)]
         for at in range(0, len(connections), _SLICE):
-            self._examine(connections[at : at + _SLICE], [])
-        topics = self._followed()
+            self._check_memberships(self._examine(connections[at : at + _SLICE], []).memberships, lost)
+        topics = self._subscriptions.followed()
         for at in range(0, len(topics), _SLICE):
             self._examine([], topics[at : at + _SLICE])
+        # Only now, with the routes back, can nothing more go missing behind the warning.
+        if lost:
+            self._subscriptions.warn_of_loss()
+        self._find_ghosts(
+            sum(not each.closed for each in connections), sum(topic.generation is not None for topic in topics)
+        )
 
-    def _examine(self, connections: list[Connection], topics: list[Topic]) -> None:
+    def _check_memberships(self, memberships: list[Membership], lost: bool) -> None:
+        for membership in memberships:
+            if (connection := self._online.find(membership.connection)) and not connection.closed:
+                self._conversations.join(connection, membership.groups)
+                # Direct conversations are not followed one by one, so nobody can tell which has moved.
+                if lost and membership.has_directs:
+                    self._fan_out.send_gap([connection], names.CHAT_PREFIX + "+", "reset", None)
+
+    def _find_ghosts(self, connections: int, interests: int) -> None:
+        """An old copy of Redis, or a call that landed late, brings back what has ended here."""
+        held: Holdings = self._insist(lambda client: client.call("holdings", self._node, connections, interests))
+        for each in held.connections:
+            if not self._online.find(each.connection):
+                self.depart(each.connection, each.user, None, "client_closed")
+        for interest in held.interests:
+            if not self._subscriptions.holds(interest.channel):
+                self.release(interest)
+
+    def _examine(self, connections: list[Connection], topics: list[Topic]) -> Findings:
         self._report()
         sessions = [_session(connection) for connection in connections if not connection.closed]
         interests = [Interest(topic.channel, topic.generation) for topic in topics]
@@ -116,6 +150,7 @@ class Registrar:
                     topic.move_to(head)
                 else:
                     self._catch_up.repair(topic)
+        return findings
 
 
 def _session(connection: Connection) -> Session:

@@ -10,8 +10,10 @@ from longline.common.rpc.messages import Reply, Session
 from longline.common.settings import Settings
 from longline.entry import loop
 from longline.entry.admission import Admission
+from longline.entry.catch_up import CatchUp
 from longline.entry.closing import Closer
 from longline.entry.connection import FOR_LOGIN, Connection
+from longline.entry.conversations import Conversations, OwnCall
 from longline.entry.heartbeat import Heartbeats
 from longline.entry.online import Online
 from longline.entry.protocols.base import Call
@@ -46,7 +48,10 @@ class Replies:
         reader: Reader,
         subscriptions: Subscriptions,
         registrar: Registrar,
+        conversations: Conversations,
+        catch_up: CatchUp,
     ) -> None:
+        self._conversations, self._catch_up = conversations, catch_up
         self._settings, self._online, self._output = settings, online, output
         self._heartbeats, self._closer, self._admission = heartbeats, closer, admission
         self._reader, self._subscriptions, self._registrar = reader, subscriptions, registrar
@@ -55,7 +60,9 @@ class Replies:
         self._terms = jsonio.dump(terms)
 
     def apply(self, connection: Connection, call: Call, reply: Reply | None) -> None:
-        if reply is None:
+        if isinstance(call, OwnCall):
+            self._conclude_own(connection, call, reply)
+        elif reply is None:
             if call.ref and not connection.closed:
                 self._output.send(connection, connection.protocol.result(call, None))
         elif reply.error:
@@ -64,6 +71,19 @@ class Replies:
             self._succeed(connection, call, reply)
         elif reply.session and not connection.user:
             self._registrar.depart(connection.number, reply.session.user, None, "client_closed")
+
+    def _conclude_own(self, connection: Connection, call: OwnCall, reply: Reply | None) -> None:
+        if connection.closed or reply is None:
+            return
+        if reply.follow and reply.follow.channel not in connection.subscriptions:
+            self._subscriptions.follow(connection, reply.follow)
+        elif reply.error and (error := jsonio.load(reply.error))["code"] == Unavailable.code:
+            # It would silently miss a conversation. After a reconnect it catches up.
+            self._closer.close(connection, Close.OVERLOADED, error["message"])
+        elif reply.error and not call.request.since:
+            self._output.send(connection, connection.protocol.unsubscribed(call.request.channel or "", "forbidden"))
+        if call.then:
+            call.then()
 
     def _fail(self, connection: Connection, call: Call, error: bytes, close: int | None) -> None:
         if not connection.closed:
@@ -85,6 +105,10 @@ class Replies:
             if logging_in and result:
                 self._log_in(connection, reply.session)
                 result = result[:-1] + b"," + self._terms[1:]
+        # The client hears of its login only once it follows its groups, or it might miss what comes live.
+        joining = self._conversations.join(connection, reply.groups or (), lambda: self._welcome(connection))
+        if joining:
+            self._output.cork(connection)
         if call.ref:
             self._output.send(connection, connection.protocol.result(call, result))
         if reply.follow:
@@ -93,15 +117,25 @@ class Replies:
             self._subscriptions.unfollow(connection, reply.unfollow)
             for channel in reply.unfollow if reply.session else ():
                 self._output.send(connection, connection.protocol.unsubscribed(names.as_shown(channel), "forbidden"))
-        if logging_in:
-            self._reader.resume(connection, FOR_LOGIN)
+        if logging_in and not joining:
+            self._welcome(connection)
         return None
 
+    def _welcome(self, connection: Connection) -> None:
+        self._output.uncork(connection)
+        self._reader.resume(connection, FOR_LOGIN)
+        self._catch_up.on_drained(connection)
+
     def _has_no_room(self, connection: Connection, channel: str) -> bool:
-        held = connection.subscriptions
-        if len(held) < self._settings.max_subscriptions or channel in held or channel.startswith(names.USER_PREFIX):
+        """The inbox does not count, and neither do conversations: a user has only so many."""
+        held, most, free = (
+            connection.subscriptions,
+            self._settings.max_subscriptions,
+            (names.USER_PREFIX, names.CHAT_PREFIX),
+        )
+        if len(held) < most or channel in held or (channel.startswith(free) and not names.is_filter(channel)):
             return False
-        return len(held) - (names.inbox_of(connection.user) in held) >= self._settings.max_subscriptions
+        return sum(not name.startswith(free) or names.is_filter(name) for name in held) >= most
 
     def _take_token(self, connection: Connection, session: Session) -> None:
         connection.grants = _shared(session.grants)

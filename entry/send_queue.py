@@ -31,6 +31,7 @@ class SendQueues:
         self._total_limit = settings.send_queues_bytes
         self._dirty: list[Connection] = []
         self._backlogs: dict[Connection, _Backlog] = {}
+        self._corked: set[Connection] = set()
         self._overflowing = False
         self.total = 0
         loop.every(settings.stall_seconds / _STALL_CHECKS, self._check_stalls)
@@ -88,6 +89,20 @@ class SendQueues:
                 connection.chunks = None
                 if connection.closed:
                     self._on_drained(connection)
+
+    def cork(self, connection: Connection) -> None:
+        """Let output gather until `uncork`."""
+        if connection.writer is None:
+            if connection.chunks is not None:
+                self._dirty.remove(connection)
+            connection.chunks = connection.chunks or []
+            self._corked.add(connection)
+
+    def uncork(self, connection: Connection) -> None:
+        if connection in self._corked:
+            self._corked.remove(connection)
+            chunks, connection.chunks = connection.chunks or [], None
+            self.send(connection, b"".join(chunks))
 
     def cut_short(self, connection: Connection) -> None:
         """Drop all but the chunk that is under way, whose frames must stay whole."""

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from operator import attrgetter
 
 from longline.common import names, places
@@ -10,12 +10,13 @@ from longline.common.rpc.messages import Delivery, Follow, Interest, Message
 from longline.entry.catch_up import CatchUp
 from longline.entry.connection import Connection
 from longline.entry.fan_out import FanOut
-from longline.entry.feeds import Feed, Topic
+from longline.entry.feeds import Feed, Filter, Topic
 from longline.entry.online import Online
 
 _MAX_UNREAD_FEEDS = 20_000
 _UNREAD_FEED_SECONDS = 90
 _MAX_WRITERS = 20_000
+_OVERTAKING_MS = 2000
 
 _channel_of = attrgetter("channel")
 
@@ -26,11 +27,11 @@ class Subscriptions:
     ) -> None:
         self._online, self._fan_out, self._catch_up, self._on_release = online, fan_out, catch_up, on_release
         self.feeds: dict[str, Feed] = {}
-        self.filters: dict[str, Topic] = {}
+        self.filters: dict[str, Filter] = {}
         self.pinned = 0
         self._generations = itertools.count(1)
         # Feeds that nobody reads by name, by when they were last pushed to. They keep the order for
-        # filters, and hold the place of a push that overtook its user's login.
+        # filters and direct conversations, and hold the place of a push that overtook its user's login.
         self._unread: dict[Feed, float] = {}
         self._latest_batches: dict[str, int] = {}
 
@@ -39,7 +40,7 @@ class Subscriptions:
         if not _has_own_route(channel):
             return None
         if names.is_filter(channel):
-            topic = self.filters.get(channel) or self.filters.setdefault(channel, Topic(channel))
+            topic: Topic = self.filters.get(channel) or self.filters.setdefault(channel, Filter(channel))
         else:
             topic = self._feed(channel)
         topic.pins += 1
@@ -56,27 +57,25 @@ class Subscriptions:
     def follow(self, connection: Connection, follow: Follow) -> None:
         """A channel with a route of its own must be pinned."""
         known = follow.channel in connection.subscriptions
-        if follow.head is None:
-            topic = self.filters[follow.channel]
-            if not known:
-                self._fan_out.filters.add(topic.channel, topic)
-                topic.add(connection)
+        if follow.head is not None:
+            channel = self._follow_log(connection, follow, follow.head, known).channel
         else:
-            topic = feed = self._feed(follow.channel)
-            if not feed.head:
-                feed.open(follow.head)
-            elif not places.same(follow.head, feed.head):
-                self._catch_up.repair(feed)
-            if follow.after or not known:
-                self._place(connection, feed, follow.after or follow.head)
+            topic = self.filters[follow.channel]
+            channel, topic.since = topic.channel, topic.since or follow.time
+            if not known:
+                self._fan_out.filters.add(channel, topic)
+                topic.add(connection)
         if not known:
-            connection.subscriptions += (topic.channel,)
+            connection.subscribe(channel)
 
     def unfollow(self, connection: Connection, channels: Iterable[str]) -> None:
-        ending = set(channels).intersection(connection.subscriptions)
-        connection.subscriptions = tuple(name for name in connection.subscriptions if name not in ending)
+        ending = {channel for channel in channels if channel in connection.subscriptions}
+        connection.unsubscribe(ending)
         for channel in ending:
             topic = self.filters.get(channel) or self.feeds[channel]
+            behind = isinstance(topic, Feed) and connection in (topic.cursors or ())
+            if behind and not connection.closed and self._fan_out.is_filtered_to(connection, channel):
+                self._fan_out.send_gap([connection], channel, "trimmed", self.feeds[channel].head)
             topic.discard(connection)
             self._release_if_unused(topic)
 
@@ -89,10 +88,15 @@ class Subscriptions:
             self._deliver_run(channel, list(run))
         self._fan_out.count()
 
-    def warn_filters(self) -> None:
-        """Pushes were lost. A Feed finds out which, but a filter cannot know the channels that it has not seen."""
-        for topic in self.filters.values():
+    def warn_of_loss(self) -> None:
+        """Pushes were lost. A Feed finds out which, but nothing can for a filter, or for news that is only live."""
+        watched = (feed for channel, feed in self.feeds.items() if channel.startswith(names.PRESENCE_PREFIX))
+        for topic in (*self.filters.values(), *watched):
             self._fan_out.send_gap(topic.readers, topic.channel, "reset", None)
+
+    def holds(self, channel: str) -> bool:
+        topic = self.filters.get(channel) or self.feeds.get(channel)
+        return topic is not None and topic.generation is not None
 
     def followed(self) -> list[Topic]:
         """All that an audit should look at."""
@@ -101,38 +105,51 @@ class Subscriptions:
             if now - used > _UNREAD_FEED_SECONDS or _is_stale(feed):
                 self._drop(feed)
         topics = (*self.filters.values(), *self.feeds.values())
-        return [topic for topic in topics if topic.is_read or topic in self._unread]
+        return [
+            topic for topic in topics if topic.is_read or (isinstance(topic, Feed) and topic.head and not topic.pins)
+        ]
 
     def _deliver_run(self, channel: str, messages: list[Message]) -> None:
         if channel == names.EVERYONE:
             self._fan_out.send(list(self._online.everyone()), messages)
             return
-        filters = self._fan_out.filters.match(channel) if self.filters else None
+        filters = self._fan_out.filters.match(channel) if self.filters else ()
+        audience = messages[0].audience
         feed = self.feeds.get(channel)
         if feed is None or not feed.readers:
             feed = self._unread_feed(feed, filters, messages)
-        if feed is None:
-            ready = messages
-        else:
-            ready = self._catch_up.offer(feed, messages)
-            if filters and feed.opened_at:
-                # Overtaken by the message that opened the Feed. Late is better than lost.
-                ready = [each for each in messages if _predates(each, feed)] + ready
-        if filters and ready:
-            self._fan_out.send_through(filters, feed, ready)
+        if feed and not (filters or audience):
+            self._catch_up.offer(feed, messages)
+            return
+        bystanders = self._fan_out.bystanders(channel, filters, audience, feed.subscribers if feed else ())
+        if feed is None or not feed.head:
+            messages = [message for message in messages if not message.resent]
+        if feed and feed.opened_at and (late := [message for message in messages if _predates(message, feed)]):
+            # Overtaken by what opened the Feed. For those who did not wait for that, late is better than lost.
+            self._fan_out.send(self._fan_out.bystanders(channel, filters, audience, feed.cursors or ()), late)
+        if ready := self._catch_up.offer(feed, messages) if feed else messages:
+            self._fan_out.send(bystanders, ready)
 
-    def _unread_feed(self, feed: Feed | None, filters: set[Topic] | None, messages: list[Message]) -> Feed | None:
-        first = next((message for message in messages if message.id), None)
+    def _unread_feed(self, feed: Feed | None, filters: Collection[Filter], messages: list[Message]) -> Feed | None:
+        first = next((message for message in messages if message.id and not message.resent), None)
         if first is None:
-            return feed
+            return None if feed and (not feed.head or (feed in self._unread and _is_stale(feed))) else feed
         if feed is None or feed in self._unread:
-            if not (filters or first.channel.startswith(names.USER_PREFIX)):
+            if not (filters or first.audience or first.channel.startswith(names.USER_PREFIX)):
                 return None
             feed = self._feed(first.channel)
             self._keep_unread(feed, filters)
-        if not feed.head:
+        if not feed.head and not self._has_overtaken(first, filters):
             feed.open(first.previous)
         return feed
+
+    def _has_overtaken(self, message: Message, filters: Collection[Filter]) -> bool:
+        """Whether the message before this one was meant for us too, and is most likely on its way."""
+        before = places.time_of(places.mark_of(message.previous))
+        if message.seq == 1 or before < message.time - _OVERTAKING_MS:
+            return False
+        listeners = (connection for user in message.audience or () for connection in self._online.of_user(user))
+        return any(each.since < before for each in filters) or any(each.since < before for each in listeners)
 
     def _feed(self, channel: str) -> Feed:
         feed = self.feeds.get(channel)
@@ -140,17 +157,34 @@ class Subscriptions:
             feed = self.feeds[channel] = Feed(channel)
         return feed
 
-    def _place(self, connection: Connection, feed: Feed, place: str) -> None:
-        if places.same(place, feed.head):
-            feed.discard(connection)
-            feed.add(connection)
-        else:
-            self._catch_up.start(connection, feed, place)
+    def _follow_log(self, connection: Connection, follow: Follow, head: str, known: bool) -> Feed:
+        feed = self._feed(follow.channel)
+        self._catch_up.open(feed)
+        if not feed.head:
+            feed.open(head)
+        elif not places.same(head, feed.head):
+            self._catch_up.repair(feed)
+        if follow.after or not known:
+            place = follow.after or (feed.head if self._is_bystander(connection, feed) else head)
+            if places.same(place, feed.head):
+                feed.discard(connection)
+                feed.add(connection)
+            else:
+                self._catch_up.start(connection, feed, place, places.seq_of(head))
+        return feed
+
+    def _is_bystander(self, connection: Connection, feed: Feed) -> bool:
+        """Then it has had the Feed's messages up to the head, and no further."""
+        if feed.channel.startswith(names.CHAT_PREFIX) and places.time_of(places.mark_of(feed.head)) >= (
+            connection.since or 0
+        ):
+            return bool(feed.seq)
+        return bool(self.filters) and self._fan_out.is_filtered_to(connection, feed.channel)
 
     def _release_if_unused(self, topic: Topic) -> None:
         if topic.is_read:
             return
-        if not isinstance(topic, Feed):
+        if isinstance(topic, Filter):
             self._fan_out.filters.discard(topic.channel, topic)
         if topic.pins:
             return
@@ -164,7 +198,7 @@ class Subscriptions:
         else:
             del self.feeds[topic.channel]
 
-    def _keep_unread(self, feed: Feed, filters: set[Topic] | None) -> None:
+    def _keep_unread(self, feed: Feed, filters: Collection[Filter]) -> None:
         if filters and feed.cover not in filters:
             feed.cover = max(filters, key=lambda topic: len(topic.readers))
         self._unread[feed] = time.monotonic()
@@ -194,4 +228,4 @@ def _is_stale(feed: Feed) -> bool:
 
 
 def _predates(message: Message, feed: Feed) -> bool:
-    return message.id is not None and message.seq <= feed.opened_at and feed.has_passed(message)
+    return message.id is not None and not message.resent and message.seq <= feed.opened_at and feed.has_passed(message)

@@ -1,14 +1,17 @@
 """The workers that hand requests to Logic: one for each lane, and one for each request that must wait."""
 
 import itertools
+import time
+from collections.abc import Callable
 
 import gevent
 from gevent.lock import Semaphore
 
 from longline.common.errors import Unavailable
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Batch, Outcome, Reply, Turn
+from longline.common.rpc.messages import Batch, Delivery, Outcome, Reply, Turn
 from longline.entry import gauges
+from longline.entry.admission import Admission
 from longline.entry.connection import Connection
 from longline.entry.lease import LeaseKeeper
 from longline.entry.logic_link import LogicLink, Logics
@@ -18,6 +21,7 @@ from longline.entry.replies import Replies, refusal
 from longline.entry.request_queue import RequestQueue, Run
 from longline.entry.subscriptions import Subscriptions
 
+_HELD_UP_SECONDS = 0.5
 _MAX_SIDE_TRIPS = 128
 _MAX_IDLE_SIDE_LINKS = 8
 
@@ -32,7 +36,10 @@ class Workers:
         replies: Replies,
         subscriptions: Subscriptions,
         registrar: Registrar,
+        admission: Admission,
+        deliver: Callable[[list[Delivery]], None],
     ) -> None:
+        self._admission, self._deliver = admission, deliver
         self._node, self._logics, self._lease, self._requests = node, logics, lease, requests
         self._replies, self._subscriptions, self._registrar = replies, subscriptions, registrar
         self._side_trips = Semaphore(_MAX_SIDE_TRIPS)
@@ -88,8 +95,7 @@ class Workers:
                 gevent.spawn(self._take_aside, (connection, calls))
             else:
                 self._conclude(connection, calls, own)
-        for delivery in outcome.deliveries:
-            self._subscriptions.deliver(delivery)
+        self._deliver(outcome.deliveries)
         # An audit that began meanwhile did not know of these subscriptions.
         if doubts != self._registrar.doubts and any(reply.follow for reply in outcome.replies):
             self._registrar.doubt()
@@ -109,7 +115,15 @@ class Workers:
         return turn
 
     def _ask(self, link: LogicLink, batch: Batch, runs: list[Run]) -> Outcome:
+        logins = [
+            (turn, self._admission.began(run[0])) for turn, run in zip(batch.turns, runs, strict=True) if not turn.user
+        ]
+
         def handle(client: RpcClient) -> Outcome:
+            for turn, began in logins:
+                # Our idea of Redis's clock is too rough to order two logins that were both prompt.
+                if batch.deadline or time.monotonic() - began > _HELD_UP_SECONDS:
+                    turn.asked_at = self._lease.in_redis_time(began)
             batch.deadline = self._lease.deadline()
             outcome: Outcome = client.call("handle", batch)
             return outcome

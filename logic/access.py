@@ -7,7 +7,7 @@ from longline.common.errors import BadRequest, Forbidden, quoted
 from longline.logic.grants import Grants
 
 _is_reserved = re.compile(r"\$([a-z]|SYS(/|$))").match
-_is_readable_by_grant = re.compile(r"\$(presence|events|SYS)/").match
+_is_readable_by_grant = re.compile(r"\$(chat|presence|events|SYS)/").match
 
 
 def _own_inbox(user: str) -> str:
@@ -18,6 +18,10 @@ def _own_inbox(user: str) -> str:
 
 def _someones_inbox(channel: str) -> str:
     return names.inbox_of(names.user_id(channel.removeprefix(names.USER_PREFIX)))
+
+
+def is_conversation(channel: str) -> bool:
+    return channel.startswith(names.CHAT_PREFIX) and not names.is_filter(channel)
 
 
 def readable(channel: str, user: str, grants: Grants) -> str:

@@ -4,7 +4,6 @@ Arguments are checked here, and a refusal is a `RequestError`. A method returns 
 dict, or as ready JSON where it holds message bodies.
 """
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +11,15 @@ from typing import Any
 import gevent
 
 from longline.common import jsonio, metrics, names, places, render
-from longline.common.errors import BadRequest, Close, NotFound, RequestError, TooLarge, Unavailable, quoted
+from longline.common.errors import BadRequest, Close, Forbidden, NotFound, RequestError, TooLarge, Unavailable, quoted
 from longline.logic import access
+from longline.logic.chat import model
+from longline.logic.chat.writer import ChatDraft
 from longline.logic.history import history
 from longline.logic.parts import Parts
 from longline.logic.publisher import compose, receipt
-from longline.logic.store.log_writer import Draft, Stamp
+from longline.logic.store.entries import BY_BACKEND
+from longline.logic.store.log_writer import Draft
 from longline.router.leases import Node
 
 Answer = dict[str, Any]
@@ -45,8 +47,7 @@ class Send:
 class Backend:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._idle_writers: list[Stamp] = []
-        self._writer_numbers = itertools.count()
+        self.rosters = parts.rosters
 
     def send(self, sends: Sequence[Send]) -> list[Answer | RequestError]:
         """Carry out the sends in order, and answer each as its own route would."""
@@ -57,21 +58,29 @@ class Backend:
             raise TooLarge(
                 f"the bodies, counted once for each recipient, have {size} bytes: at most {MAX_COPIES_BYTES}"
             )
-        self._publish(drafts)
+        with self._parts.stamps.borrow() as stamp:
+            self._parts.publisher.publish(drafts, stamp)
         return [
             _answer(send, share) if isinstance(share, list) else share
             for send, share in zip(sends, prepared, strict=True)
         ]
 
-    def _publish(self, drafts: list[Draft]) -> None:
-        """Requests run side by side, so each borrows a writer. Logs remember their writers: few are made."""
-        if not self._idle_writers:
-            self._idle_writers.append(Stamp(f"{self._parts.node}.{next(self._writer_numbers)}", 1))
-        stamp = self._idle_writers.pop()
-        try:
-            self._parts.publisher.publish(drafts, stamp)
-        finally:
-            self._idle_writers.append(Stamp(stamp.writer, stamp.number + 1))
+    def post(
+        self, conversation: str, sender: str | None, encoding: int, body: bytes, key: str | None, reply_to: int | None
+    ) -> Answer:
+        message = model.entry(conversation, sender, "message", reply_to=reply_to)
+        message.encoding, message.body = encoding, body
+        message.key = None if key is None else names.message_key(key)
+        draft = ChatDraft(message, BY_BACKEND)
+        with self._parts.stamps.borrow() as stamp:
+            self._parts.publisher.publish([draft], stamp, append=self._parts.chat_writer.append)
+        if draft.broken == "no_conversation":
+            raise NotFound(f"there is no conversation {quoted(conversation)}")
+        if draft.broken == "stranger":
+            raise Forbidden(f"{quoted(sender)} is not a member of the conversation {quoted(conversation)}")
+        if draft.error:
+            raise draft.error
+        return {"conversation": conversation} | receipt(draft)
 
     def broadcast(self, encoding: int, body: bytes | None) -> Answer:
         [answer] = self.send([Send(encoding, body, channel=names.EVERYONE, durable=False)])
@@ -91,7 +100,13 @@ class Backend:
             # A dead node's routes take a moment to sweep away.
             living = {node.id for node in self._living_nodes()}
             connections = [connection for connection in connections if connection["node"] in living]
-        return {"online": bool(connections), "connections": connections, "last_close": last_close}
+        last_seen = None if connections else self._parts.absences.standings([user])[0].last_seen
+        return {
+            "online": bool(connections),
+            "connections": connections,
+            "last_close": last_close,
+            "last_seen": last_seen,
+        }
 
     def message_status(self, user: str, *, message_id: str | None = None, key: str | None = None) -> bytes:
         if message_id is None:
@@ -116,7 +131,8 @@ class Backend:
         return {"closed": len(removed)}
 
     def erase(self, user: str) -> Answer:
-        self._parts.inboxes.erase(names.user_id(user))
+        self.rosters.erase(names.user_id(user))
+        self._parts.inboxes.erase(user)
         self._parts.locations.erase(user)
         return {}
 

@@ -9,11 +9,10 @@ from longline.common import names
 from longline.common.errors import Close
 from longline.common.rpc import messages as rpc
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Delivery, Kick, Message
+from longline.common.rpc.messages import Delivery, Kick, Message, Note
 from longline.common.rpc.wire import Trust
 from longline.common.sockets import split_address
 from longline.logic.entry_link import SETTLE_SECONDS, EntryLink
-from longline.logic.store.log_writer import Stamp
 from longline.router.leases import Leases, Node
 from longline.router.locations import ConnectionId
 from longline.router.routes import Routes
@@ -33,7 +32,10 @@ class Courier:
     def route(self, messages: Sequence[Message]) -> dict[str, list[Message]]:
         """The messages for each Entry, in their order."""
         channels = {message.channel for message in messages}
-        routes = self._routes.lookup(channels)
+        audiences = {message.channel: message.audience for message in messages if message.audience}
+        routes = self._routes.lookup(channels.union(*[map(names.inbox_of, users) for users in audiences.values()]))
+        for channel, users in audiences.items():
+            routes[channel] = set(routes[channel]).union(*[routes[names.inbox_of(user)] for user in users])
         if names.EVERYONE in channels:
             routes[names.EVERYONE] = [node.id for node in self._leases.read().values() if node.tier == "entry"]
         shares: dict[str, list[Message]] = {}
@@ -45,9 +47,24 @@ class Courier:
                     shares[node] = [message]
         return {node: share for node, share in shares.items() if self._link(node)}
 
-    def deliver(self, shares: Mapping[str, list[Message]], stamp: Stamp) -> None:
+    def deliver(self, shares: Mapping[str, list[Delivery]]) -> None:
         links = [(self._links[node], share) for node, share in shares.items() if node in self._links]
-        _settle([(link, link.deliver(Delivery(share, *stamp))) for link, share in links])
+        _settle([(link, link.deliver(delivery)) for link, share in links for delivery in share])
+
+    def notify(self, notes: Sequence[Note]) -> None:
+        """Each Entry hears only of its own users."""
+        if not notes:
+            return
+        routes = self._routes.lookup({names.inbox_of(user) for note in notes for user in note.users})
+        shares: dict[str, list[Note]] = {}
+        for note in notes:
+            users_by_node: dict[str, list[str]] = {}
+            for user in note.users:
+                for node in routes[names.inbox_of(user)]:
+                    users_by_node.setdefault(node, []).append(user)
+            for node, users in users_by_node.items():
+                shares.setdefault(node, []).append(Note(users, note.message, note.group))
+        self.deliver({node: [Delivery([], notes=share)] for node, share in shares.items() if self._link(node)})
 
     def kick(self, connections: Iterable[ConnectionId], code: Close) -> None:
         """Redis already holds the verdict, so an Entry that misses this finds it at its next audit."""

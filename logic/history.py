@@ -20,8 +20,11 @@ def _query(channel: str, options: fields.Options) -> Query:
     return Query(channel, "end" if since is None else "since", limit, _PAGE_BYTES, time=since or 0)
 
 
-def history(reader: LogReader, channel: str, options: fields.Options) -> bytes:
-    query = _query(channel, options)
+def history(
+    reader: LogReader, channel: str, options: fields.Options, floor: int = 0, ceiling: int = fields.MAX_NUMBER
+) -> bytes:
+    """Only entries with a seq above `floor`, and up to `ceiling`, are shown."""
+    query = _query(channel, options)._replace(floor=floor)
     messages: list[Message] = []
     gap = None
     while True:
@@ -34,8 +37,10 @@ def history(reader: LogReader, channel: str, options: fields.Options) -> bytes:
             break
         # Entries whose ttl ran out have left the page short.
         if query.forward:
-            query = Query(channel, "after", most, most_bytes, place=page.last)
+            query = Query(channel, "after", most, most_bytes, place=page.last, floor=floor)
         else:
-            query = Query(channel, "through", most, most_bytes, place=page.start)
-    rest = jsonio.dump({"more": page.more} | ({"gap": gap} if gap else {}))
-    return b'{"messages":[%b],%b' % (b",".join(map(render.as_json, messages)), rest[1:])
+            query = Query(channel, "through", most, most_bytes, place=page.start, floor=floor)
+    shown = [message for message in messages if message.seq <= ceiling]
+    more = page.more or (query.forward and len(shown) < len(messages))
+    rest = jsonio.dump({"more": more} | ({"gap": gap} if gap else {}))
+    return b'{"messages":[%b],%b' % (b",".join(map(render.as_json, shown)), rest[1:])

@@ -39,3 +39,10 @@ def place(options: Options, name: str) -> str | None:
 def label(options: Options, name: str) -> str | None:
     value = options.get(name)
     return None if value is None else names.label(value, name)
+
+
+def flag(options: Options, name: str, default: bool) -> bool:
+    value = options.get(name)
+    if value is not None and not isinstance(value, bool):
+        raise BadRequest(f"{name} must be true or false, not {quoted(value)}")
+    return default if value is None else value

@@ -2,6 +2,12 @@
 
 from longline.common.rpc.wire import Trust, new_node_id
 from longline.common.settings import Settings
+from longline.logic.arrivals import Arrivals
+from longline.logic.chat.directory import Directory
+from longline.logic.chat.listing import Listing
+from longline.logic.chat.membership import Membership
+from longline.logic.chat.roster import Rosters
+from longline.logic.chat.writer import ChatWriter
 from longline.logic.courier import Courier
 from longline.logic.hooks.runner import Hooks
 from longline.logic.presence import Presence
@@ -9,10 +15,11 @@ from longline.logic.publisher import Publisher
 from longline.logic.store.identity import Identity
 from longline.logic.store.inboxes import Inboxes
 from longline.logic.store.log_reader import LogReader
-from longline.logic.store.log_writer import LogWriter
+from longline.logic.store.log_writer import LogWriter, Stamps
 from longline.logic.store.retention import Retention
 from longline.logic.tokens import Tokens
 from longline.logic.watch import Watch
+from longline.router.absences import Absences
 from longline.router.leases import Leases
 from longline.router.locations import Locations
 from longline.router.redis.database import Database
@@ -31,7 +38,8 @@ class Parts:
         self.database = database = Database(settings.redis_address, settings.replicas, patience)
 
         self.leases = Leases(database)
-        self.locations = Locations(database)
+        self.absences = Absences(database, settings.offline_seconds)
+        self.locations = Locations(database, self.absences, settings.device_policy)
         self.routes = Routes(database)
 
         self.identity = Identity(database)
@@ -45,4 +53,23 @@ class Parts:
             database, self.identity, self.leases, self.locations, self.routes, self.courier, settings.lease_seconds
         )
         database.on_interruption = self.watch.note_interruption
-        self.publisher = Publisher(LogWriter(database, retention, self.identity), self.courier, self.watch.note_loss)
+        self.arrivals = Arrivals(self.locations, self.absences, self.courier)
+        self.stamps = Stamps(self.node)
+        writer = LogWriter(database, retention, self.identity)
+        self.publisher = Publisher(writer, self.courier, self.watch.note_loss)
+
+        self.directory = Directory(database)
+        self.membership = Membership(database, self.identity)
+        self.listing = Listing(database, self.directory, retention.chat.keep_ms)
+        self.chat_writer = ChatWriter(database, writer, self.directory, retention.chat, settings)
+        self.rosters = Rosters(
+            database,
+            writer,
+            self.directory,
+            self.membership,
+            self.publisher,
+            self.courier,
+            self.stamps,
+            retention.chat,
+            settings.new_members_see_history,
+        )

@@ -13,6 +13,8 @@ from longline.logic.courier import Courier
 from longline.logic.store.log_writer import Draft, LogWriter, Stamp
 from longline.router.redis.database import RedisFull
 
+Append = Callable[[Sequence[Draft], Stamp], None]
+
 _MAX_TTL_SECONDS = 10 * 365 * 86_400
 
 _PUBLISHED = Counter("longline_messages_published", "Messages taken in.", ["kind"])
@@ -41,14 +43,16 @@ class Publisher:
     def __init__(self, writer: LogWriter, courier: Courier, on_loss: Callable[[], None]) -> None:
         self._writer, self._courier, self._on_loss = writer, courier, on_loss
 
-    def publish(self, drafts: Sequence[Draft], stamp: Stamp, origin: str | None = None) -> Delivery | None:
-        """Each draft ends up sent, or with an `error`.
+    def publish(
+        self, drafts: Sequence[Draft], stamp: Stamp, origin: str | None = None, append: Append | None = None
+    ) -> Delivery | None:
+        """Each draft ends up sent, or with an `error`. `append` is for logs with rules of their own.
 
         What is for the Entry `origin` is returned, to travel with its answer and save a call.
         """
         durable = [draft for draft in drafts if draft.durable]
         if durable:
-            self._append(durable, stamp)
+            self._append(durable, stamp, append or self._writer.append)
         sent = [draft for draft in drafts if draft.error is None]
         if not sent:
             return None
@@ -67,16 +71,16 @@ class Publisher:
             return None
         if origin is None:
             _note_who_is_online(sent, shares)
-        if repeats := {id(draft.message) for draft in durable if draft.duplicate}:
-            shares = {node: [each for each in share if id(each) not in repeats] for node, share in shares.items()}
         own = shares.pop(origin, None) if origin else None
+        # One batch may bring several deliveries, and only those with live messages need telling apart.
+        name = stamp if len(durable) < len(drafts) else ()
         if shares:
-            self._courier.deliver(shares, stamp)
-        return Delivery(own, *stamp) if own else None
+            self._courier.deliver({node: [Delivery(share, *name)] for node, share in shares.items()})
+        return Delivery(own, *name) if own else None
 
-    def _append(self, drafts: list[Draft], stamp: Stamp) -> None:
+    def _append(self, drafts: list[Draft], stamp: Stamp, append: Append) -> None:
         try:
-            self._writer.append(drafts, stamp)
+            append(drafts, stamp)
         except Unavailable as error:
             self._fail(drafts, error, may_be_stored=not isinstance(error, RedisFull))
         else:

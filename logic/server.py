@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import socket
+import time
 from collections.abc import Callable
 
 import gevent
@@ -18,7 +19,10 @@ from longline.logic.api.server import ApiServer
 from longline.logic.backend import Backend
 from longline.logic.parts import Parts
 from longline.logic.service import Service
+from longline.logic.store.identity import NewerFormat
 from longline.router.redis import checkup
+
+_FIRST_ROUND_SECONDS = 10
 
 
 def run(settings: Settings, reload: Callable[[], Settings]) -> None:
@@ -34,11 +38,9 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
 
     checkup.check(parts.database)
     address = sockets.join_address(_own_host(settings), rpc.port)
-    try:
-        parts.watch.round(parts.node, address)
-    except Unavailable as error:
-        raise StartupError(f"redis_url: {error}") from None
+    _first_round(parts, address)
     watching = process.keep_running(lambda: parts.watch.keep(parts.node, address))
+    process.keep_running(lambda: parts.arrivals.keep_announcing_departures(min(0.5, settings.lease_seconds / 20)))
     for number in (signal.SIGTERM, signal.SIGINT):
         gevent.signal_handler(number, stopped.set)
     rpc.start()
@@ -56,6 +58,18 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     with contextlib.suppress(Unavailable), gevent.Timeout(1, Unavailable):
         parts.leases.resign(parts.node)
     log.info("stopped", node=parts.node)
+
+
+def _first_round(parts: Parts, address: str) -> None:
+    """A failover that is under way is no reason not to start."""
+    deadline = time.monotonic() + _FIRST_ROUND_SECONDS
+    while True:
+        try:
+            return parts.watch.round(parts.node, address)
+        except Unavailable as error:
+            if isinstance(error, NewerFormat) or time.monotonic() > deadline:
+                raise StartupError(f"redis_url: {error}") from None
+        gevent.sleep(0.2)
 
 
 def _own_host(settings: Settings) -> str:

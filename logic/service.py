@@ -4,20 +4,23 @@ import secrets
 import time
 from collections.abc import Callable
 from functools import wraps
+from itertools import chain
 from typing import Concatenate, ParamSpec, TypeVar
 
 import gevent
 from prometheus_client import Histogram
 
 from longline.common import metrics, names
-from longline.common.errors import Close, Unavailable
+from longline.common.errors import Unavailable
 from longline.common.rpc.messages import (
     Batch,
     Departure,
     Findings,
+    Holdings,
     Interest,
     Kick,
     Lease,
+    Membership,
     Outcome,
     Page,
     Read,
@@ -93,8 +96,7 @@ class Service:
     def audit(self, node: str, sessions: list[Session], interests: list[Interest], deadline: int) -> Findings:
         """Register again whatever Redis has forgotten of an Entry, and then tell it the heads of its logs."""
         parts = self._parts
-        verdicts = parts.locations.join(node, sessions, deadline)
-        parts.courier.kick([loser for verdict in verdicts for loser in verdict.replaces], Close.REPLACED)
+        verdicts = parts.arrivals.register(node, sessions, deadline)
         if any(verdict.outcome == "late" for verdict in verdicts):
             raise Unavailable("the audit was delayed")
         kicks = [
@@ -105,7 +107,17 @@ class Service:
         parts.routes.add(node, [interest for interest in interests if interest.generation])
         logs = [interest.channel for interest in interests if not names.is_filter(interest.channel)]
         heads = dict(zip(logs, parts.reader.heads(logs), strict=True))
-        return Findings([heads.get(interest.channel, "") for interest in interests], kicks)
+        listed = zip(sessions, parts.directory.groups([session.user for session in sessions]), strict=True)
+        memberships = [Membership(session.connection, *lists) for session, lists in listed if any(lists)]
+        return Findings([heads.get(interest.channel, "") for interest in interests], kicks, memberships)
+
+    @_work
+    def holdings(self, node: str, connections: int, interests: int) -> Holdings:
+        locations, routes = self._parts.locations, self._parts.routes
+        return Holdings(
+            list(chain.from_iterable(locations.held_by(node))) if locations.count(node) > connections else [],
+            list(chain.from_iterable(routes.held_by(node))) if routes.count(node) > interests else [],
+        )
 
     @_work
     def release(self, node: str, departures: list[Departure], interests: list[Interest]) -> None:

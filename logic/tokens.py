@@ -17,7 +17,7 @@ from longline.logic import keys
 from longline.logic.grants import Grants
 from longline.logic.jwks import Jwks
 
-MAX_TOKEN_BYTES = 64 * 1024
+MAX_TOKEN_BYTES = 16 * 1024
 # How far the issuer's clock may be ahead. There is a limit because a later `iat` would outlive a revocation.
 CLOCK_SKEW_SECONDS = 60
 # The end of the year 9999. Later times count as this, so that they fit every timer and integer field.

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from longline.common import names
 from longline.common.errors import Close
 from longline.common.rpc.messages import Departure, Session
 from longline.router import scripts
+from longline.router.absences import Absences
 from longline.router.redis.database import Database
-from longline.router.redis.keys import key
+from longline.router.redis.keys import key, user_keys
 
 _SWEEP_SIZE = 500
+_NODE_LOST = "node_lost"
 
 
 class ConnectionId(NamedTuple):
@@ -34,18 +35,15 @@ class Verdict:
     outcome: str
     since: int
     replaces: list[ConnectionId]
-
-
-def _keys(user: str) -> tuple[str, str, str]:
-    inbox = names.inbox_of(user)
-    return key("route", inbox), key("user", inbox), key("revoked", inbox)
+    # The version of the news that the user has come online, if they have.
+    arrival: int | None = None
 
 
 class Locations:
     """A user's route holds their connections. A node's index says whose routes to clean when it dies."""
 
-    def __init__(self, database: Database, device_policy: str = "any") -> None:
-        self._database, self._device_policy = database, device_policy
+    def __init__(self, database: Database, absences: Absences, device_policy: str) -> None:
+        self._database, self._absences, self._device_policy = database, absences, device_policy
 
     def join(self, node: str, sessions: Sequence[Session], deadline: int) -> list[Verdict]:
         """Register new connections, and again those with a `since`."""
@@ -56,7 +54,7 @@ class Locations:
         self._database.run(scripts.INDEX, [((key("users", node),), index)])
         items = [
             (
-                _keys(session.user),
+                user_keys(session.user),
                 (
                     str(ConnectionId(node, session.connection)),
                     session.since or "",
@@ -64,54 +62,68 @@ class Locations:
                     session.device or "",
                     session.platform or "",
                     session.protocol,
+                    session.asked_at or "",
                 ),
             )
             for session in sessions
         ]
-        return [
-            Verdict(outcome.decode(), since, [ConnectionId.parse(loser) for loser in losers])
-            for outcome, since, losers in self._database.run(scripts.JOIN, items, (deadline, self._device_policy))
+        verdicts = [
+            Verdict(outcome.decode(), since, [ConnectionId.parse(loser) for loser in losers], *arrival)
+            for outcome, since, losers, *arrival in self._database.run(
+                scripts.JOIN, items, (deadline, self._device_policy)
+            )
         ]
+        pairs = zip(sessions, verdicts, strict=True)
+        if refused := [session.connection for session, each in pairs if each.outcome in CLOSE_FOR_OUTCOME]:
+            self._database.ask("HDEL", key("users", node), *refused)
+        return verdicts
 
     def leave(self, node: str, departures: Sequence[Departure]) -> None:
         if not departures:
             return
         index, numbers = key("users", node), [departure.connection for departure in departures]
-        items = []
         # An Entry that never got the answer to a login does not know whose it was.
-        for departure, indexed in zip(departures, self._database.ask("HMGET", index, *numbers), strict=True):
-            if user := departure.user or (indexed and indexed.decode()):
-                arguments = (
-                    str(ConnectionId(node, departure.connection)),
-                    departure.code or "",
-                    departure.reason or "",
-                )
-                items.append((_keys(user), arguments))
-        self._database.run(scripts.LEAVE, items)
+        known = [
+            (user, departure)
+            for departure, indexed in zip(departures, self._database.ask("HMGET", index, *numbers), strict=True)
+            if (user := departure.user or (indexed and indexed.decode()))
+        ]
+        items = [
+            (user_keys(user), (str(ConnectionId(node, each.connection)), each.code or "", each.reason or ""))
+            for user, each in known
+        ]
+        leaving = [
+            gone for gone, is_leaving in zip(known, self._database.run(scripts.LEAVE, items), strict=True) if is_leaving
+        ]
+        # The users of a dead Entry have had most of its lease to come back.
+        self._absences.schedule({user: departure.reason != _NODE_LOST for user, departure in leaving})
         self._database.ask("HDEL", index, *numbers)
+
+    def count(self, node: str) -> int:
+        return int(self._database.ask("HLEN", key("users", node)))
 
     def held_by(self, node: str) -> Iterator[list[Departure]]:
         """A node's connections, a slice at a time, as lost."""
         for fields in self._database.scan_hash(key("users", node), _SWEEP_SIZE):
-            yield [Departure(int(number), user.decode(), reason="node_lost") for number, user in fields]
+            yield [Departure(int(number), user.decode(), reason=_NODE_LOST) for number, user in fields]
 
     def kick(self, user: str, device: str | None, revoke: bool) -> list[ConnectionId]:
-        [removed] = self._database.run(scripts.KICK, [(_keys(user), (device or "", int(revoke)))], durable=True)
+        [removed] = self._database.run(scripts.KICK, [(user_keys(user), (device or "", int(revoke)))], durable=True)
         return [ConnectionId.parse(field) for field in removed]
 
     def is_revoked(self, user: str, issued_at: int | None) -> bool:
-        revoked_at = self._database.ask("GET", _keys(user)[2])
+        revoked_at = self._database.ask("GET", user_keys(user)[2])
         return revoked_at is not None and (issued_at is None or issued_at <= int(revoked_at))
 
     def describe(self, user: str) -> tuple[list[dict[str, Any]], dict[str, Any] | None]:
         """The user's connections, oldest first, and the last close."""
-        route, record, _ = _keys(user)
+        route, record, _ = user_keys(user)
         flat, closed = self._database.ask_each([("HGETALL", route), ("HGET", record, "closed")])
         connections = [_connection(field, value) for field, value in zip(flat[::2], flat[1::2], strict=True)]
         return sorted(connections, key=lambda connection: connection["since"]), closed and _last_close(closed)
 
     def erase(self, user: str) -> None:
-        self._database.ask_each([("DEL", _keys(user)[1])], durable=True)
+        self._database.ask_each([("DEL", user_keys(user)[1])], durable=True)
 
 
 def _connection(field: bytes, value: bytes) -> dict[str, Any]:

@@ -40,6 +40,13 @@ class Routes:
         self._change_routes(scripts.DROP, "-", node, interests)
         self._change_index(scripts.DROP, node, interests)
 
+    def now(self) -> int:
+        """Redis's time."""
+        return int(self._database.run(scripts.NOW, [((_FILTERS,), ())])[0])
+
+    def count(self, node: str) -> int:
+        return int(self._database.ask("HLEN", key("interests", node)))
+
     def held_by(self, node: str) -> Iterator[list[Interest]]:
         for fields in self._database.scan_hash(key("interests", node), _SWEEP_SIZE):
             yield [Interest(channel.decode(), int(generation)) for channel, generation in fields]

@@ -17,6 +17,8 @@ struct Message {
     9: string key
     10: i64 ttl_ms          # What is left of it.
     11: binary extra        # More members for the reader, such as `kind` or `removed`.
+    12: list<string> audience   # Users who get it without subscribing: the two of a direct conversation.
+    13: bool resent         # Its sender has sent it before: it is news only to a Feed that is waiting for it.
 }
 
 # ---------------------------------------------------------------- Entry calls Logic
@@ -31,6 +33,7 @@ struct Request {
     7: bool quiet           # No answer is wanted unless it fails.
     8: i64 generation       # For `subscribe`: see Interest.
     9: bool vetted          # The application's hook has passed it, or it is Entry's own.
+    10: i64 since           # For Entry's own `subscribe` to a group: when the connection logged in.
 }
 
 # Consecutive requests of one connection. Acks aside, they all have the same op.
@@ -44,6 +47,7 @@ struct Turn {
     7: bool local                   # For `login`: no proxy and no foreign page stands behind it.
     8: list<string> subscriptions   # For `refresh`.
     9: string platform              # For `refresh`.
+    10: i64 asked_at                # For a `login` that has been held up: when it came, on Redis's clock.
 }
 
 struct Batch {
@@ -66,12 +70,14 @@ struct Session {
     8: i64 since
     9: string platform
     10: string protocol
+    11: i64 asked_at
 }
 
 struct Follow {
     1: string channel
     2: string head          # Unset for a filter.
     3: string after
+    4: i64 time             # For a filter: when its route was there.
 }
 
 # A request that succeeded with nothing to say has no Reply.
@@ -86,12 +92,21 @@ struct Reply {
     8: bool deferred        # On a lane: nothing of this turn was done, so send it again outside the lane.
                             # Outside: this request was not reached.
     9: Request vetted       # Outside a lane: what the request has become. Only a lane may carry it out.
+    10: list<string> groups # For `login`: the channels of the user's groups, which Entry then asks to follow.
+}
+
+# For some users' connections alone: a live message, or a group that they have joined.
+struct Note {
+    1: list<string> users
+    2: Message message
+    3: string group
 }
 
 struct Delivery {
     1: list<Message> messages
     2: string writer        # With `number`, names the batch: a retry must not repeat its live messages.
     3: i64 number
+    4: list<Note> notes
 }
 
 struct Outcome {
@@ -132,9 +147,21 @@ struct Kick {
     2: i32 code
 }
 
+struct Membership {
+    1: i64 connection
+    2: list<string> groups
+    3: bool has_directs
+}
+
 struct Findings {
     1: list<string> heads   # One for each Interest; empty for a filter.
     2: list<Kick> kicks
+    3: list<Membership> memberships     # Only for users who have a conversation.
+}
+
+struct Holdings {
+    1: list<Departure> connections
+    2: list<Interest> interests
 }
 
 struct Lease {
@@ -163,6 +190,8 @@ service Logic extends Node {
     list<Page> read(1: list<Read> reads) throws (1: Refused refused)
     Findings audit(1: string node, 2: list<Session> sessions, 3: list<Interest> interests, 4: i64 deadline)
         throws (1: Refused refused)
+    # Each list is given only if Redis holds more than the count.
+    Holdings holdings(1: string node, 2: i32 connections, 3: i32 interests) throws (1: Refused refused)
     void release(1: string node, 2: list<Departure> departures, 3: list<Interest> interests)
         throws (1: Refused refused)
     Renewal renew(1: Lease lease) throws (1: Refused refused)

@@ -19,6 +19,8 @@ class Message:
     key: str | None = None
     ttl_ms: int | None = None
     extra: bytes | None = None
+    audience: list[str] | None = None
+    resent: bool | None = None
 
 @dataclass
 class Request:
@@ -31,6 +33,7 @@ class Request:
     quiet: bool | None = None
     generation: int | None = None
     vetted: bool | None = None
+    since: int | None = None
 
 @dataclass
 class Turn:
@@ -43,6 +46,7 @@ class Turn:
     local: bool = ...
     subscriptions: list[str] | None = None
     platform: str | None = None
+    asked_at: int | None = None
 
 @dataclass
 class Batch:
@@ -64,12 +68,14 @@ class Session:
     since: int = ...
     platform: str | None = None
     protocol: str = ...
+    asked_at: int | None = None
 
 @dataclass
 class Follow:
     channel: str
     head: str | None = None
     after: str | None = None
+    time: int = ...
 
 @dataclass
 class Reply:
@@ -82,12 +88,20 @@ class Reply:
     unfollow: list[str] | None = None
     deferred: bool | None = None
     vetted: Request | None = None
+    groups: list[str] | None = None
+
+@dataclass
+class Note:
+    users: list[str]
+    message: Message | None = None
+    group: str | None = None
 
 @dataclass
 class Delivery:
     messages: list[Message]
     writer: str | None = None
     number: int | None = None
+    notes: list[Note] | None = None
 
 @dataclass
 class Outcome:
@@ -126,9 +140,21 @@ class Kick:
     code: int
 
 @dataclass
+class Membership:
+    connection: int
+    groups: list[str]
+    has_directs: bool
+
+@dataclass
 class Findings:
     heads: list[str]
     kicks: list[Kick]
+    memberships: list[Membership]
+
+@dataclass
+class Holdings:
+    connections: list[Departure]
+    interests: list[Interest]
 
 @dataclass
 class Lease:

@@ -12,12 +12,14 @@ from longline.common import jsonio
 from longline.common.errors import RequestError, Unauthorized, quoted
 from longline.common.logs import log
 from longline.common.settings import Settings
-from longline.logic.api import channel_routes, node_routes, openapi, send_routes, user_routes
+from longline.logic.api import channel_routes, conversation_routes, node_routes, openapi, send_routes, user_routes
 from longline.logic.api.reading import read_fields
 from longline.logic.api.route import JSON, Context, Route
 from longline.logic.backend import Backend
 
-ROUTES = openapi.with_document([*send_routes.ROUTES, *channel_routes.ROUTES, *user_routes.ROUTES, *node_routes.ROUTES])
+ROUTES = openapi.with_document(
+    [*send_routes.ROUTES, *channel_routes.ROUTES, *user_routes.ROUTES, *conversation_routes.ROUTES, *node_routes.ROUTES]
+)
 
 _requests = Counter("longline_api_requests", "HTTP API requests.", ["route", "status"])
 _latency = Histogram(

@@ -41,6 +41,8 @@ class User(Shape):
     online: bool
     connections: list[Connection]
     last_close: LastClose | None
+    last_seen: int | None
+    """When the last connection ended, for a user who is offline."""
 
 
 class MessageStatus(Message):

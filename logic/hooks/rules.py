@@ -12,15 +12,16 @@ from longline.common import jsonio
 from longline.common.bodies import body_member, take_body
 from longline.common.rpc.messages import Request
 from longline.logic.hooks.runner import Hooks
-from longline.logic.ops import channels
+from longline.logic.ops import channels, chat, following
 from longline.logic.ops.call import Call, Context
+from longline.logic.store.entries import pair_in
 
 # Checks a request, and returns the fields that its hook is shown.
 Describe = Callable[[Context, Call], dict[str, object]]
 
 
 def _subscribe(context: Context, call: Call) -> dict[str, object]:
-    channels.follow_of(call)
+    following.follow_of(call)
     return {"op": "subscribe", "channel": call.request.channel}
 
 
@@ -36,12 +37,25 @@ def _publish(context: Context, call: Call) -> dict[str, object]:
     return {"channel": message.channel, "durable": draft.durable, "key": message.key, "ttl": call.options.get("ttl")}
 
 
+def _send(context: Context, call: Call) -> dict[str, object]:
+    draft, options, op = chat.draft_of(call), call.options, call.request.op
+    shown = {"op": op, "conversation": draft.conversation, "key": draft.message.key}
+    about, member = context.parts.membership.about(draft.conversation, call.turn.user)
+    if not member and not (draft.opens and about is None):
+        raise chat.stranger(call, draft.conversation)
+    pair = pair_in(about or draft.opens.encode())
+    to = pair and (pair[0] if pair[-1] == call.turn.user else pair[-1])
+    return shown | {"to": to} | ({"seq": options["seq"]} if op == "edit" else {"reply_to": options.get("reply_to")})
+
+
 # For each op that is guarded, by which hook.
 GUARDS: dict[str, tuple[str, Describe]] = {
     "subscribe": ("subscribe", _subscribe),
     "history": ("subscribe", _read),
     "presence": ("subscribe", _read),
     "publish": ("publish", _publish),
+    "send": ("send", _send),
+    "edit": ("send", _send),
 }
 
 

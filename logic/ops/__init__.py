@@ -5,7 +5,7 @@ from longline.common.logs import log
 from longline.common.rpc.messages import Batch, Outcome
 from longline.logic.hooks import gate
 from longline.logic.hooks.calls import call_application
-from longline.logic.ops import channels, progress, sessions
+from longline.logic.ops import channels, chat, chat_state, following, progress, sessions
 from longline.logic.ops.call import Call, Context, Op
 from longline.logic.parts import Parts
 
@@ -15,10 +15,20 @@ OPS: dict[str, Op] = {
     "ack": progress.ack,
     "read": progress.read,
     "publish": channels.publish,
-    "subscribe": channels.subscribe,
-    "unsubscribe": channels.unsubscribe,
+    "subscribe": following.subscribe,
+    "unsubscribe": following.unsubscribe,
     "history": channels.history,
     "presence": channels.presence,
+    "send": chat.write,
+    "edit": chat.write,
+    "react": chat.write,
+    "recall": chat.write,
+    "typing": chat_state.typing,
+    "mute": chat_state.mute,
+    "block": chat_state.block,
+    "blocked": chat_state.blocked,
+    "conversations": chat_state.conversations,
+    "members": chat_state.members,
     "call": call_application,
 }
 

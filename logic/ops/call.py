@@ -8,7 +8,8 @@ from longline.common.errors import RequestError, WouldBlock
 from longline.common.rpc.messages import Batch, Delivery, Reply, Request, Turn
 from longline.logic.grants import Grants
 from longline.logic.parts import Parts
-from longline.logic.store.log_writer import Stamp
+from longline.logic.publisher import Append
+from longline.logic.store.log_writer import Draft, Stamp
 
 T = TypeVar("T")
 
@@ -55,8 +56,11 @@ class Context:
         if not self.may_wait:
             raise WouldBlock
 
-    def stamp(self, op: str) -> Stamp:
-        return Stamp(f"{self.batch.node}.{self.batch.lane}{op}", self.batch.number or 0)
+    def publish(self, drafts: list[Draft], append: Append | None = None, name: str = "") -> None:
+        """A batch that sends live messages in several steps gives each step a `name`."""
+        stamp = Stamp(f"{self.batch.node}.{self.batch.lane}{name}", self.batch.number or 0)
+        if delivery := self.parts.publisher.publish(drafts, stamp, self.batch.node, append):
+            self.deliveries.append(delivery)
 
 
 Op = Callable[[Context, list[Call]], None]

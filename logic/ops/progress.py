@@ -1,23 +1,34 @@
 """The ops `ack` and `read`: how far a device, and its user, have come."""
 
-from longline.common import names
+from longline.common import names, places
 from longline.common.errors import BadRequest
 from longline.logic import access
 from longline.logic import options as fields
-from longline.logic.ops.call import Call, Context, checked, one_by_one
+from longline.logic.chat import model
+from longline.logic.chat.membership import Signal
+from longline.logic.ops import chat_state
+from longline.logic.ops.call import Call, Context, checked
+from longline.logic.ops.chat import chatter
 from longline.logic.store.inboxes import Acks
 
 
 def ack(context: Context, calls: list[Call]) -> None:
     groups: dict[tuple[str, str | None], tuple[list[Call], list[str]]] = {}
+    receipts = []
     for call, (channel, place) in checked(calls, _acked_place):
-        group, ids = groups.setdefault((channel, call.turn.device), ([], []))
-        group.append(call)
-        ids.append(place)
+        if access.is_conversation(channel):
+            conversation = channel.removeprefix(names.CHAT_PREFIX)
+            signal = Signal(conversation, "delivered", call.turn.user, places.seq_of(place), places.mark_of(place))
+            receipts.append((call, signal))
+        else:
+            group, ids = groups.setdefault((channel, call.turn.device), ([], []))
+            group.append(call)
+            ids.append(place)
     refusals = context.parts.inboxes.ack([Acks(*owner, ids) for owner, (_, ids) in groups.items()])
     for (group, _), refused in zip(groups.values(), refusals, strict=True):
         for position, error in refused.items():
             group[position].refuse(error)
+    chat_state.signal(context, receipts)
 
 
 def _acked_place(call: Call) -> tuple[str, str]:
@@ -25,12 +36,20 @@ def _acked_place(call: Call) -> tuple[str, str]:
     if place is None:
         raise BadRequest("id is missing")
     channel = names.INBOX if call.request.channel is None else names.channel_name(call.request.channel)
-    return access.readable(channel, call.turn.user, call.grants), place
+    return channel if access.is_conversation(channel) else access.readable(channel, call.turn.user, call.grants), place
 
 
-@one_by_one
-def read(context: Context, call: Call) -> dict[str, object]:
-    if call.request.channel != names.INBOX:
-        raise BadRequest(f'read takes "channel": "{names.INBOX}"')
-    access.readable(names.INBOX, call.turn.user, call.grants)
-    return {"read_seq": context.parts.inboxes.mark_read(call.turn.user, fields.required_integer(call.options, "seq"))}
+def read(context: Context, calls: list[Call]) -> None:
+    def reading(call: Call) -> Signal | None:
+        channel, seq = call.request.channel or "", fields.required_integer(call.options, "seq")
+        if call.options.get("conversation") is not None:
+            return Signal(chat_state.conversation_of(call), "read", chatter(call), seq)
+        if access.is_conversation(channel):
+            return Signal(model.conversation_in(channel), "read", chatter(call), seq)
+        if channel != names.INBOX:
+            raise BadRequest(f'read takes a conversation, or "channel": "{names.INBOX}"')
+        access.readable(channel, call.turn.user, call.grants)
+        call.answer({"read_seq": context.parts.inboxes.mark_read(call.turn.user, seq)})
+        return None
+
+    chat_state.signal(context, [(call, signal) for call, signal in checked(calls, reading) if signal])

@@ -6,6 +6,7 @@ from longline.common import names
 from longline.common.errors import (
     BadRequest,
     Close,
+    Conflict,
     Forbidden,
     RequestError,
     TokenExpired,
@@ -18,11 +19,12 @@ from longline.common.rpc.messages import Follow, Session
 from longline.common.settings import Claims
 from longline.logic import access
 from longline.logic import options as fields
+from longline.logic.chat import model
 from longline.logic.grants import Grants
 from longline.logic.hooks.login import vet_login
 from longline.logic.ops.call import Call, Context, checked
 from longline.logic.store.inboxes import Arrival
-from longline.router.locations import ConnectionId
+from longline.router.locations import CLOSE_FOR_OUTCOME, ConnectionId
 
 _REVOKED = "the token has been revoked"
 
@@ -51,9 +53,12 @@ def login(context: Context, calls: list[Call]) -> None:
 def refresh(context: Context, calls: list[Call]) -> None:
     for call, session in checked(calls, lambda call: _renewed(context, call)):
         grants = Grants.decode(session.grants)
+        ungranted = [name for name in call.turn.subscriptions or () if not _may_keep(name, session.user, grants)]
+        chats = [name for name in ungranted if access.is_conversation(name)]
+        views = context.parts.membership.views([(model.conversation_in(name), session.user, None) for name in chats])
+        own = {name for name, view in zip(chats, views, strict=True) if view}
         reply = call.answer()
-        reply.session = session
-        reply.unfollow = [name for name in call.turn.subscriptions or () if not _may_keep(name, session.user, grants)]
+        reply.session, reply.unfollow = session, [name for name in ungranted if name not in own]
 
 
 def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
@@ -61,7 +66,7 @@ def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
     token = options.get("token")
     session, claims = (_anonymous(context, call), {}) if token is None else _verified(context, call, token)
     session.device, session.platform = fields.label(options, "device"), fields.label(options, "platform")
-    session.protocol = call.turn.protocol
+    session.protocol, session.asked_at = call.turn.protocol, call.turn.asked_at
     after = fields.place(options, "after")
     _ask_application(context, call, session, claims)
     return session, after
@@ -113,14 +118,16 @@ def _register(
 ) -> list[tuple[Call, Session, str | None]]:
     """Returns those that got a route."""
     parts, batch = context.parts, context.batch
-    verdicts = parts.locations.join(batch.node, [session for _, session, _ in users], batch.deadline)
-    parts.courier.kick([loser for verdict in verdicts for loser in verdict.replaces], Close.REPLACED)
+    verdicts = parts.arrivals.register(batch.node, [session for _, session, _ in users], batch.deadline)
     for (call, session, _), verdict in zip(users, verdicts, strict=True):
         session.since = verdict.since
-        if verdict.outcome != "ok":
-            _turn_away(
-                call, Unavailable("the login was delayed") if verdict.outcome == "late" else Unauthorized(_REVOKED)
-            )
+        if verdict.outcome == "late":
+            _turn_away(call, Unavailable("the login was delayed"))
+        elif verdict.outcome == "revoked":
+            _turn_away(call, Unauthorized(_REVOKED))
+        elif verdict.outcome != "ok":
+            error = Conflict(f"this login was held up, and has been {verdict.outcome} meanwhile")
+            call.refuse(error).close = CLOSE_FOR_OUTCOME[verdict.outcome]
     return [user for user in users if user[0].reply is None]
 
 
@@ -128,9 +135,11 @@ def _open_inboxes(context: Context, users: list[tuple[Call, Session, str | None]
     positions = context.parts.inboxes.enter(
         [Arrival(session.user, session.device, after) for _, session, after in users]
     )
-    for (call, session, _), position in zip(users, positions, strict=True):
+    # Read after the route is written, and a new member is listed before they are told: one of the two sees it.
+    memberships = context.parts.directory.groups([session.user for _, session, _ in users])
+    for (call, session, _), position, (groups, _) in zip(users, positions, memberships, strict=True):
         reply = call.answer(_greeting(context, session) | {"after": position.after, "read_seq": position.read_seq})
-        reply.session = session
+        reply.session, reply.groups = session, groups or None
         reply.follow = Follow(names.inbox_of(session.user), position.head, position.after)
 
 

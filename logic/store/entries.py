@@ -6,6 +6,8 @@ from longline.common import places
 from longline.common.rpc.messages import Message
 
 MARK_BYTES = 10
+# Added to an index when the backend writes in a user's name: the key is then the backend's own.
+BY_BACKEND = 0x8000
 
 # The index in its batch; the lengths of sender and key; the encoding; the ttl in ms; the length of extra.
 _HEADER = struct.Struct(">HHHBQI")
@@ -42,3 +44,12 @@ def decode(channel: str, seq: int, entry: bytes, now: int) -> Message:
 
 def has_expired(message: Message) -> bool:
     return message.ttl_ms is not None and message.ttl_ms <= 0
+
+
+def is_removed(message: Message) -> bool:
+    return message.extra is not None and message.extra.endswith(b',"removed":true}')
+
+
+def pair_in(about: bytes | None) -> list[str] | None:
+    """The users of a direct conversation, from the `about` field of a log's state."""
+    return list(dict.fromkeys(about[1:].decode().split("/"))) if about and about.startswith(b"d") else None

@@ -20,6 +20,8 @@ class Query(NamedTuple):
     most_bytes: int
     place: str = places.START
     time: int = 0
+    # The reader may not see the entries up to this seq, and is told of no gap among them.
+    floor: int = 0
 
     @property
     def forward(self) -> bool:
@@ -37,6 +39,8 @@ class _Run(NamedTuple):
     start: int
     start_mark: bytes
     entries: list[bytes]
+    kept_from: int
+    about: bytes | None
 
 
 class LogReader:
@@ -62,6 +66,7 @@ class LogReader:
                     query.direction,
                     query.time or places.seq_of(query.place),
                     places.mark_of(query.place),
+                    query.floor,
                 ),
             )
             for query in queries
@@ -73,10 +78,10 @@ class LogReader:
 
     def _page(self, query: Query, run: _Run) -> Page:
         start = last = self._identity.place(run.start, run.start_mark, run.born if run.head else run.now)
-        messages = []
+        messages, audience = [], entries.pair_in(run.about)
         for seq, entry in enumerate(run.entries, run.start + 1):
             message = entries.decode(query.channel, seq, entry, run.now)
-            message.previous, last = last, message.id or ""
+            message.audience, message.previous, last = audience, last, message.id or ""
             if not entries.has_expired(message):
                 messages.append(message)
         more = run.start + len(run.entries) < run.head if query.forward else run.start >= run.first
@@ -93,4 +98,4 @@ class LogReader:
                 return "trimmed"
             if seq or not mark.endswith(self._identity.epoch):
                 return "reset"
-        return "trimmed" if query.forward and seq < run.first - 1 else None
+        return "trimmed" if query.forward and max(seq, query.floor) < run.kept_from - 1 else None

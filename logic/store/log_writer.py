@@ -1,7 +1,9 @@
 """Appending to logs, exactly once however often a batch is tried."""
 
+import contextlib
 import hashlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from longline.common import places
@@ -14,6 +16,10 @@ from longline.router.redis.database import Database
 from longline.router.redis.script import Item
 
 
+class BrokenRule(Conflict):
+    """A script's own rules refused an entry. The message is its word for why, for the caller to explain."""
+
+
 class Stamp(NamedTuple):
     """Names a batch. A writer has one batch in flight at a time, and numbers them upwards."""
 
@@ -23,6 +29,22 @@ class Stamp(NamedTuple):
     @property
     def nonce(self) -> bytes:
         return hashlib.blake2b(f"{self.writer} {self.number}".encode(), digest_size=4).digest()
+
+
+class Stamps:
+    """For requests that run side by side: each borrows a writer. Logs remember their writers, so few are made."""
+
+    def __init__(self, node: str) -> None:
+        self._names = (f"{node}.{number}" for number in itertools.count())
+        self._idle: list[Stamp] = []
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[Stamp]:
+        stamp = self._idle.pop() if self._idle else Stamp(next(self._names), 1)
+        try:
+            yield stamp
+        finally:
+            self._idle.append(Stamp(stamp.writer, stamp.number + 1))
 
 
 class Draft:
@@ -57,9 +79,10 @@ class LogWriter:
         ]
         results = self._database.run(scripts.APPEND, items, (*stamp, stamp.nonce), durable=True)
         for share, result in zip(by_log.values(), results, strict=True):
-            self._settle(share, *result)
+            self.settle(share, *result)
 
-    def _settle(self, drafts: list[Draft], mark: bytes, seq: int, head_mark: bytes, skipped: list[Any]) -> None:
+    def settle(self, drafts: Sequence[Draft], mark: bytes, seq: int, head_mark: bytes, skipped: list[Any]) -> None:
+        """Fill in one log's drafts from what appender.lua returned."""
         time = places.time_of(mark)
         previous = self._identity.place(seq, head_mark, time)
         if skipped:
@@ -77,9 +100,13 @@ class LogWriter:
         if kind == b"unknown":
             draft.error = Unavailable("the request was delayed, and may or may not have been stored")
             return
+        if not seq:
+            draft.error = BrokenRule(kind.decode())
+            return
         sent, first = draft.message, entries.decode(draft.message.channel, seq, entry, now)
-        if (first.encoding, first.body) != (sent.encoding, sent.body):
+        if (first.encoding, first.body) != (sent.encoding, sent.body) and not entries.is_removed(first):
             draft.error = Conflict(f"the key {quoted(sent.key)} was already used for another body")
             return
         first.previous = self._identity.place(seq - 1, mark_before, first.time)
         draft.message, draft.duplicate = first, kind == b"duplicate"
+        first.resent = draft.duplicate

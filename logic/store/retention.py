@@ -28,6 +28,8 @@ def _limits(most: int, seconds: float, most_bytes: int, extra_ms: int = places.E
 class Retention:
     def __init__(self, settings: Settings) -> None:
         self.inbox = _limits(settings.inbox_max, settings.inbox_seconds, settings.inbox_bytes, _INBOX_STATE_MS)
+        # A conversation's state holds its members, and never expires.
+        self.chat = _limits(settings.chat_max, settings.chat_seconds, settings.chat_bytes)._replace(linger_ms=0)
         self._channel = _limits(settings.channel_max, settings.channel_seconds, settings.channel_bytes)
         self._by_filter = {
             channel_filter: _limits(
@@ -41,6 +43,8 @@ class Retention:
     def of(self, channel: str) -> Limits:
         if channel.startswith(names.USER_PREFIX):
             return self.inbox
+        if channel.startswith(names.CHAT_PREFIX):
+            return self.chat
         for channel_filter, limits in self._by_filter.items():
             if matches(channel_filter, channel):
                 return limits

@@ -6,15 +6,17 @@ from longline.router.redis.keys import key
 from longline.router.redis.script import Script
 
 _FOLDER = Path(__file__).with_name("lua")
-_LOG, _DEVICES = _FOLDER / "log.lua", _FOLDER / "devices.lua"
+_DEVICES = _FOLDER / "devices.lua"
 
-APPEND = Script(_FOLDER / "append.lua", _LOG)
-READ = Script(_FOLDER / "read.lua", _LOG)
-HEAD = Script(_FOLDER / "head.lua", _LOG)
-ENTER = Script(_FOLDER / "enter.lua", _LOG, _DEVICES)
-ACK = Script(_FOLDER / "ack.lua", _LOG, _DEVICES)
-MARK_READ = Script(_FOLDER / "mark_read.lua", _LOG)
-STATUS = Script(_FOLDER / "status.lua", _LOG, _DEVICES)
+LOG, APPENDER = _FOLDER / "log.lua", _FOLDER / "appender.lua"
+
+APPEND = Script(_FOLDER / "append.lua", LOG, APPENDER)
+READ = Script(_FOLDER / "read.lua", LOG)
+HEAD = Script(_FOLDER / "head.lua", LOG)
+ENTER = Script(_FOLDER / "enter.lua", LOG, _DEVICES)
+ACK = Script(_FOLDER / "ack.lua", LOG, _DEVICES)
+MARK_READ = Script(_FOLDER / "mark_read.lua", LOG)
+STATUS = Script(_FOLDER / "status.lua", LOG, _DEVICES)
 IDENTIFY = Script(_FOLDER / "identify.lua")
 
 

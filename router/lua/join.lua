@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Registers a connection: a new one, or (with its `since`) one that Redis may have forgotten.
--- Returns a verdict, `since`, and the ids of the connections that it replaces.
+-- Returns a verdict, `since`, the ids of the connections that it replaces and, if the user has come
+-- online by it, the version of that news.
 local deadline, policy = tonumber(shared[1]), shared[2]
 
 local function rivals_of(route, device, platform)
@@ -8,7 +9,7 @@ local function rivals_of(route, device, platform)
   if device == '' and policy == 'any' then return rivals end
   for _, other in ipairs(connections_of(route)) do
     if device ~= '' and other.device == device or policy == 'one'
-        or policy == 'platform' and platform ~= '' and other.platform == platform then
+        or policy == 'platform' and other.platform == platform then
       rivals[#rivals + 1] = other
     end
   end
@@ -16,33 +17,37 @@ local function rivals_of(route, device, platform)
 end
 
 return each_item(function(keys, arguments)
-  local id, since, issued_at, device, platform, protocol = unpack(arguments)
+  local id, since, issued_at, device, platform, protocol, asked_at = unpack(arguments)
   since, issued_at = tonumber(since), tonumber(issued_at)
   local known = redis.call('HGET', keys[1], id)
-  if known then return {'ok', tonumber(string.match(known, '^%d+')), {}} end
+  if known then
+    local first_try = connection_from(id, known).since
+    return {'ok', first_try, {}, not since and redis.call('HLEN', keys[1]) == 1 and first_try or nil}
+  end
   if now > deadline then return {'late', 0, {}} end
 
   local revoked = redis.call('GET', keys[3])
   if revoked and (not issued_at or issued_at <= tonumber(revoked)) then return {'revoked', 0, {}} end
 
-  local kicks = redis.call('HMGET', keys[2], 'kicked', 'kicked ' .. device)
-  local kicked = math.max(tonumber(kicks[1] or 0), tonumber(kicks[2] or 0))
+  local all_kicked, device_kicked, leaving, offline =
+    unpack(redis.call('HMGET', keys[2], 'kicked', 'kicked ' .. device, 'leaving', 'offline'))
+  local kicked, version = math.max(all_kicked or 0, device_kicked or 0), math.max(now, (offline or 0) + 1)
   local rivals, newest = rivals_of(keys[1], device, platform), 0
   for _, rival in ipairs(rivals) do newest = math.max(newest, rival.since) end
-  if not since then
-    -- Later than all of them, even if the clock was set back.
-    since = math.max(now, kicked + 1, newest + 1)
-  elseif since <= kicked then
-    return {'kicked', 0, {}}
-  elseif since < newest then
-    return {'replaced', 0, {}}
-  end
+  -- A login that was held up loses to what came after it, like a connection that was forgotten.
+  local began = since or tonumber(asked_at)
+  if began and began <= kicked then return {'kicked', 0, {}} end
+  if began and began < newest then return {'replaced', 0, {}} end
+  -- Later than all of them, even if the clock was set back.
+  since = since or math.max(version, kicked + 1, newest + 1)
 
+  local arrived = not leaving and redis.call('EXISTS', keys[1]) == 0
+  if leaving then redis.call('HDEL', keys[2], 'leaving') end
+  redis.call('HSET', keys[1], id, string.format('%d\n', since) .. device .. '\n' .. platform .. '\n' .. protocol)
   local losers = {}
   for at, rival in ipairs(rivals) do
-    remove_connection(keys, rival.id, rival.device, 4500, 'replaced')
+    remove_connection(keys, rival, 4500, 'replaced')
     losers[at] = rival.id
   end
-  redis.call('HSET', keys[1], id, string.format('%d\n', since) .. device .. '\n' .. platform .. '\n' .. protocol)
-  return {'ok', since, losers}
+  return {'ok', since, losers, arrived and math.max(version, since) or nil}
 end)

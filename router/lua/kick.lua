@@ -6,7 +6,7 @@ return each_item(function(keys, arguments)
   local removed, time = {}, now
   for _, connection in ipairs(connections_of(keys[1])) do
     if device == '' or connection.device == device then
-      remove_connection(keys, connection.id, connection.device, 4501, 'kicked')
+      remove_connection(keys, connection, 4501, 'kicked')
       removed[#removed + 1] = connection.id
       time = math.max(time, connection.since)
     end

@@ -1,5 +1,7 @@
 """Names of Redis keys."""
 
+from longline.common import names
+
 
 def key(kind: str, owner: str) -> str:
     """All keys of one owner share a Cluster slot.
@@ -8,3 +10,9 @@ def key(kind: str, owner: str) -> str:
     tag from being empty when a name starts with `}`.
     """
     return f"ll:{kind}:{{#{owner}}}"
+
+
+def user_keys(user: str) -> tuple[str, str, str]:
+    """A user's route, record and revocation: see users.lua."""
+    inbox = names.inbox_of(user)
+    return key("route", inbox), key("user", inbox), key("revoked", inbox)

@@ -9,7 +9,8 @@ import trustme
 # The least that works. A command that is added here must be added to the operator's manual too.
 COMMANDS = (
     "+ping +info +time +wait +eval +evalsha +del +unlink +exists +pexpire +persist +pttl +get +set "
-    "+hget +hmget +hgetall +hkeys +hvals +hlen +hscan +hset +hsetnx +hdel +lindex +llen +lrange +ltrim +rpush"
+    "+hget +hmget +hgetall +hkeys +hvals +hlen +hscan +hset +hsetnx +hdel +lindex +llen +lrange +ltrim +rpush "
+    "+hexists +sadd +srem +smove +scard +smembers +zadd +zrem +zscore +zrange +zlexcount"
 )
 CLUSTER_COMMANDS = f"{COMMANDS} +cluster|slots +asking"
 

@@ -2,7 +2,9 @@
 local META = '>I6I6I6I6I6c10c10'
 local NO_MARK = string.rep('\0', 10)
 -- In an entry, after its mark: its index in its batch, and the lengths of its sender and its key.
-local HEADER, HEADER_AT, TEXTS_AT = '>HHH', 11, 30
+local HEADER, HEADER_AT, TTL_AT, TEXTS_AT = '>HHH', 11, 18, 30
+-- Added to the index when the backend wrote in a user's name.
+local BY_BACKEND = 32768
 local now = now_ms()
 
 local function time_of(mark)
@@ -49,10 +51,11 @@ end
 
 -- The field that leads from a sender's key to this entry, if it has a key.
 local function key_field(entry)
-  local _, sender, key = struct.unpack(HEADER, entry, HEADER_AT)
+  local index, sender, key = struct.unpack(HEADER, entry, HEADER_AT)
   if key == 0 then return nil end
   local key_at = TEXTS_AT + sender
-  return 'k' .. string.sub(entry, TEXTS_AT, key_at - 1) .. '/' .. string.sub(entry, key_at, key_at + key - 1)
+  local owner = index >= BY_BACKEND and '' or string.sub(entry, TEXTS_AT, key_at - 1)
+  return 'k' .. owner .. '/' .. string.sub(entry, key_at, key_at + key - 1)
 end
 
 -- The first seq whose time is at or after the given one. Times never fall within a log.
@@ -66,10 +69,13 @@ local function first_since(log, time)
   return low
 end
 
+local function hide_before(log, first)
+  if first > log.first and first <= log.head + 1 then log.floor_mark, log.first = mark_at(log, first - 1), first end
+end
+
 -- Only an append removes entries. A reader passes over those that have outlived the retention.
 local function hide_expired(log, keep_ms)
-  local first = keep_ms > 0 and first_since(log, now - keep_ms) or log.first
-  if first > log.first then log.floor_mark, log.first = mark_at(log, first - 1), first end
+  if keep_ms > 0 then hide_before(log, first_since(log, now - keep_ms)) end
 end
 
 local function expire(key, ms)

@@ -1,14 +1,14 @@
 #!lua flags=no-writes
 -- Reads a run of entries: forwards `after` a place or `since` a time, or backwards from `before` a
 -- place, `through` a place or from the `end`.
--- Returns the time, when the log was born, its first seq and its head, whether the id is its own, and the seq
--- and mark just before the entries, then the entries, oldest first.
+-- The last argument hides the entries up to a seq. Returns the fields of `_Run` in log_reader.py.
 return each_item(function(keys, arguments)
   local keep_ms, most, most_bytes = tonumber(arguments[1]), tonumber(arguments[2]), tonumber(arguments[3])
   local from, number, mark = arguments[4], tonumber(arguments[5]), arguments[6]
-  local log = open_log(keys)
+  local log, about = open_log(keys, 'about')
   hide_expired(log, keep_ms)
-  local own = mark == '' or number == 0 or is_own(log, number, mark)
+  local kept_from, own = log.first, mark == '' or number == 0 or is_own(log, number, mark)
+  hide_before(log, arguments[7] + 1)
 
   local seq, step = log.head, -1
   if from == 'after' then
@@ -32,5 +32,5 @@ return each_item(function(keys, arguments)
       entries[at], entries[#entries + 1 - at] = entries[#entries + 1 - at], entries[at]
     end
   end
-  return {now, log.born, log.first, log.head, own and 1 or 0, start, mark_at(log, start), entries}
+  return {now, log.born, log.first, log.head, own and 1 or 0, start, mark_at(log, start), entries, kept_from, about}
 end)

@@ -1,0 +1,119 @@
+"""Conversations: making groups, changing their members, and posting in them."""
+
+from typing import Any, Literal
+
+from pydantic import Field, SkipValidation
+
+from longline.common import names
+from longline.common.errors import BadRequest, quoted
+from longline.logic.api.route import Context, Fields, Route, Shape, optional
+from longline.logic.api.send_routes import Body
+from longline.logic.backend import Answer
+from longline.logic.chat import model
+
+_MAX_TITLE_BYTES = 1024
+
+Role = Literal["reader", "member", "admin", "owner"]
+
+
+class MemberWithRole(Fields):
+    user: str | int
+    role: Role | None = None
+
+
+class Group(Fields):
+    members: list[SkipValidation[str | int | MemberWithRole]] = Field(max_length=model.MAX_MEMBERS)
+    """All the members. Those who are not listed are removed."""
+    title: str | None = None
+    """Absent keeps the title, and an empty one removes it."""
+
+
+class Member(Fields):
+    role: Role | None = None
+    """Absent keeps a member's role, and makes a newcomer a member."""
+
+
+class Post(Body):
+    sender: SkipValidation[str | int | None] = Field(None, alias="from")
+    """A member to post for. Absent posts as the system."""
+    key: str | None = None
+    """The backend's name for the message. Sending it again stores nothing."""
+    reply_to: int | None = Field(None, ge=1, lt=2**47)
+
+
+class Conversation(Shape):
+    id: str
+    title: str | None
+    members: list[str]
+    roles: dict[str, Role]
+
+
+class Membership(Shape):
+    user: str
+    role: Role
+
+
+class Posted(Shape):
+    conversation: str
+    id: str
+    seq: int
+    duplicate: bool = optional()
+
+
+def _user_and_role(member: Any) -> tuple[str, str | None]:
+    if not isinstance(member, dict):
+        return names.user_id(member, "a member"), None
+    if unknown := member.keys() - {"user", "role"}:
+        raise BadRequest(f"a member has the unknown field {quoted(min(unknown))}")
+    if member.get("role") not in (None, *model.ROLES):
+        raise BadRequest(f"role must be one of {', '.join(model.ROLES)}, not {quoted(member['role'])}")
+    return names.user_id(member.get("user")), member.get("role")
+
+
+def put_conversation(context: Context, request: Group, id: str) -> Answer:
+    """Make a group, or set its members and title."""
+    title = request.title and names.label(request.title, "title", _MAX_TITLE_BYTES)
+    context.backend.rosters.put(model.conversation_id(id), dict(map(_user_and_role, request.members)), title)
+    return context.backend.rosters.describe(id)
+
+
+def get_conversation(context: Context, request: Fields, id: str) -> Answer:
+    """Show a conversation and its members."""
+    return context.backend.rosters.describe(model.conversation_id(id))
+
+
+def delete_conversation(context: Context, request: Fields, id: str) -> Answer:
+    """Delete a conversation and all that was said in it."""
+    was = context.backend.rosters.describe(model.conversation_id(id))
+    context.backend.rosters.delete(id)
+    return was
+
+
+def put_member(context: Context, request: Member, id: str, user: str) -> Answer:
+    """Add a member to a group, or change their role."""
+    role = context.backend.rosters.put_member(model.conversation_id(id), names.user_id(user), request.role)
+    return {"user": user, "role": role}
+
+
+def remove_member(context: Context, request: Fields, id: str, user: str) -> Answer:
+    """Remove a member from a group. They get nothing more, on live connections too."""
+    context.backend.rosters.remove_member(model.conversation_id(id), names.user_id(user))
+    return {}
+
+
+def post_message(context: Context, request: Post, id: str) -> Answer:
+    """Post in a conversation, as the system or for a member."""
+    sender = None if request.sender is None else names.user_id(request.sender, "from")
+    return context.backend.post(
+        model.conversation_id(id), sender, *request.body(context), request.key, request.reply_to
+    )
+
+
+ROUTES = [
+    Route("PUT", "/v1/conversations/{id}", put_conversation, Group, Conversation),
+    Route("GET", "/v1/conversations/{id}", get_conversation, answer=Conversation),
+    Route("DELETE", "/v1/conversations/{id}", delete_conversation, answer=Conversation),
+    Route("PUT", "/v1/conversations/{id}/members/{user}", put_member, Member, Membership),
+    Route("DELETE", "/v1/conversations/{id}/members/{user}", remove_member),
+    Route("POST", "/v1/conversations/{id}/messages", post_message, Post, Posted),
+]

@@ -1,0 +1,50 @@
+"""Connections coming and going: who is replaced, and the news on `$presence/<user>`."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+import gevent
+
+from longline.common import jsonio, names
+from longline.common.bodies import DATA
+from longline.common.errors import Close, Unavailable
+from longline.common.rpc.messages import Delivery, Message, Session
+from longline.logic.courier import Courier
+from longline.router.absences import Absences, Standing
+from longline.router.locations import Locations, Verdict
+
+
+class Arrivals:
+    def __init__(self, locations: Locations, absences: Absences, courier: Courier) -> None:
+        self._locations, self._absences, self._courier = locations, absences, courier
+
+    def register(self, node: str, sessions: Sequence[Session], deadline: int) -> list[Verdict]:
+        verdicts = self._locations.join(node, sessions, deadline)
+        self._courier.kick([loser for verdict in verdicts for loser in verdict.replaces], Close.REPLACED)
+        pairs = zip(sessions, verdicts, strict=True)
+        self._announce([Standing(session.user, True, None, each.arrival) for session, each in pairs if each.arrival])
+        return verdicts
+
+    def keep_announcing_departures(self, seconds: float) -> None:
+        while True:
+            gevent.sleep(seconds)
+            with contextlib.suppress(Unavailable):
+                self._absences.settle(self._announce)
+
+    def _announce(self, standings: list[Standing]) -> None:
+        if not standings:
+            return
+        now = int(time.time() * 1000)
+        versions = {names.PRESENCE_PREFIX + standing.user: standing.version for standing in standings}
+        messages = [
+            Message(names.PRESENCE_PREFIX + standing.user, DATA, jsonio.dump(standing._asdict()), time=now)
+            for standing in standings
+        ]
+        # Named by user and version, so that an Entry drops news that a later piece has overtaken.
+        self._courier.deliver(
+            {
+                node: [Delivery([message], message.channel, versions[message.channel]) for message in share]
+                for node, share in self._courier.route(messages).items()
+            }
+        )

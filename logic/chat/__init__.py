@@ -1,0 +1,1 @@
+"""Conversations: logs with members. docs/chat.md is the manual, and docs/storage.md has the format."""

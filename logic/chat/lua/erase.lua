@@ -1,0 +1,24 @@
+#!lua flags=allow-oom
+-- Leaves tombstones for some of what a user wrote, and with the last of it forgets the user.
+-- Returns whether there is more to do.
+local user, SLICE = shared[1], 500
+
+return each_item(function(keys)
+  local log, about = open_log(keys, 'about')
+  for _, letter in ipairs({'u', 'o'}) do
+    local written = indexed(keys, letter .. user .. '\0', SLICE)
+    if #written > 0 then
+      for _, member in ipairs(written) do remove_entry(keys, log, seq_ending(member)) end
+      redis.call('ZREM', keys[4], unpack(written))
+      if log.exists then redis.call('HSET', log.state, 'meta', meta_of(log)) end
+      return 1
+    end
+  end
+  redis.call('HDEL', keys[1], 'l:' .. user, 'b:' .. user)
+  -- A direct conversation stays the other's. If it goes on, this user starts afresh.
+  if pair_in(about) and member_of(keys, user) then
+    save_member(keys, user, newcomer(log, READER + 1, 0))
+    redis.call('HDEL', keys[1], 'listed')
+  end
+  return 0
+end)

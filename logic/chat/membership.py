@@ -1,0 +1,109 @@
+"""What a member may see of a conversation, and what they do there that adds no entry."""
+
+import bisect
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from longline.common import names, places
+from longline.common.errors import Conflict, RequestError
+from longline.logic.chat import model, scripts
+from longline.logic.store import entries
+from longline.logic.store.identity import Identity
+from longline.router.redis.database import Database
+from longline.router.redis.keys import key
+
+MAX_BLOCKED = 10_000
+
+
+class View(NamedTuple):
+    """`floor` is the place up to which entries are hidden, and `start` where a connection's share of them begins."""
+
+    head: str
+    floor: str
+    start: str
+
+
+class Signal(NamedTuple):
+    conversation: str
+    kind: Literal["read", "delivered", "typing", "mute"]
+    user: str
+    number: int = 0
+    mark: bytes = b""
+
+
+class Effect(NamedTuple):
+    changed: bool
+    number: int
+    pair: list[str] | None
+    size: int
+    author: str
+
+
+def _blocked(user: str) -> str:
+    return key("blocked", names.inbox_of(user))
+
+
+class Membership:
+    def __init__(self, database: Database, identity: Identity) -> None:
+        self._database, self._identity = database, identity
+
+    def views(self, asks: Sequence[tuple[str, str, int | None]]) -> list[View | None]:
+        """For each conversation, user and time since which they are connected. None for a stranger."""
+        items = [(scripts.chat_keys(conversation), (user, since or "")) for conversation, user, since in asks]
+        return [self._view(*result) if result else None for result in self._database.run(scripts.VIEW, items)]
+
+    def _view(
+        self, now: int, head: int, mark: bytes, floor: int, floor_mark: bytes, start: int, start_mark: bytes
+    ) -> View:
+        return View(
+            self._identity.place(head, mark, now),
+            places.make(floor, floor_mark) if floor else places.START,
+            places.make(start, start_mark) if start else places.START,
+        )
+
+    def signal(self, signals: Sequence[Signal]) -> list[Effect | RequestError]:
+        items = [(scripts.chat_keys(signal.conversation), signal[1:]) for signal in signals]
+        return [
+            model.refusal(result[0].decode(), signal.conversation) if result[0] else _effect(*result[1:])
+            for signal, result in zip(signals, self._database.run(scripts.SIGNAL, items), strict=True)
+        ]
+
+    def about(self, conversation: str, user: str) -> tuple[bytes | None, bool]:
+        """A conversation's `about`, if it exists, and whether the user is a member."""
+        about, member = self._database.ask_each(
+            [("HGET", scripts.state_key(conversation), "about"), ("HEXISTS", scripts.members_key(conversation), user)]
+        )
+        return about, bool(member)
+
+    def members(self, conversation: str) -> list[model.Member]:
+        flat = self._database.ask("HGETALL", scripts.members_key(conversation))
+        return sorted(
+            model.Member.decode(user.decode(), value) for user, value in zip(flat[::2], flat[1::2], strict=True)
+        )
+
+    def page_of_members(self, conversation: str, user: str, after: str, limit: int) -> dict[str, object]:
+        if not self.about(conversation, user)[1]:
+            raise model.refusal("stranger", conversation)
+        members = self.members(conversation)
+        start = bisect.bisect_right(members, after, key=lambda member: member.user)
+        page = [member._asdict() for member in members[start : start + limit]]
+        return {"count": len(members), "members": page, "more": start + limit < len(members)}
+
+    def block(self, user: str, other: str, blocked: bool) -> None:
+        """The block is kept in their conversation, opened or not, where a send checks it for nothing."""
+        state = scripts.state_key(model.direct(user, other)[0])
+        if blocked:
+            if self._database.ask("SCARD", _blocked(user)) >= MAX_BLOCKED:
+                raise Conflict(f"a user can block {MAX_BLOCKED} others at most")
+            steps = [("SADD", _blocked(user), other), ("HSET", state, f"b:{user}", 1)]
+        else:
+            steps = [("HDEL", state, f"b:{user}"), ("SREM", _blocked(user), other)]
+        for step in steps:
+            self._database.ask_each([step], durable=True)
+
+    def blocked_by(self, user: str) -> list[str]:
+        return sorted(other.decode() for other in self._database.ask("SMEMBERS", _blocked(user)))
+
+
+def _effect(changed: int, number: int, about: bytes, size: int, author: bytes) -> Effect:
+    return Effect(bool(changed), number, entries.pair_in(about), size, author.decode())

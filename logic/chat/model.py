@@ -1,0 +1,82 @@
+"""Conversations' ids, members and entries, and the words for what their scripts refuse."""
+
+import hashlib
+import re
+import struct
+from typing import NamedTuple
+
+from longline.common import jsonio, names
+from longline.common.bodies import NO_BODY
+from longline.common.errors import BadRequest, Conflict, Forbidden, NotFound, RequestError, quoted
+from longline.common.rpc.messages import Message
+
+MAX_MEMBERS = 10_000
+
+# Stored by position, from 1.
+ROLES = ("reader", "member", "admin", "owner")
+
+_is_direct = re.compile(r"dm-[0-9a-f]{32}").fullmatch
+_MEMBER = struct.Struct(">BBB6s10s6s6s")
+
+_REFUSALS: dict[str, tuple[type[RequestError], str]] = {
+    # A stranger cannot tell whether a conversation exists.
+    "stranger": (Forbidden, "you are not a member of {conversation}"),
+    "no_conversation": (Forbidden, "you are not a member of {conversation}"),
+    "reader": (Forbidden, "a reader may not write in {conversation}"),
+    "blocked": (Forbidden, "the other user takes no messages from you"),
+    "no_message": (NotFound, "{conversation} keeps no message with that seq"),
+    "not_yours": (Forbidden, "that message is someone else's"),
+    "recalled": (Conflict, "that message has been recalled"),
+    "too_late": (Forbidden, "the time in which that message could be changed has passed"),
+    "past_head": (BadRequest, "that is beyond the head of {conversation}"),
+    "foreign": (BadRequest, "that id is from another log, or from before a reset"),
+}
+
+
+class Member(NamedTuple):
+    user: str
+    role: str
+    read_seq: int
+    delivered_seq: int
+
+    @classmethod
+    def decode(cls, user: str, value: bytes) -> "Member":
+        role, *_, read, delivered = _MEMBER.unpack(value)
+        return cls(user, ROLES[role - 1], int.from_bytes(read), int.from_bytes(delivered))
+
+
+def conversation_id(value: object) -> str:
+    return names.user_id(value, "conversation")
+
+
+def conversation_in(channel: str) -> str:
+    return conversation_id(channel.removeprefix(names.CHAT_PREFIX))
+
+
+def is_direct(conversation: str) -> bool:
+    return _is_direct(conversation) is not None
+
+
+def direct(one: str, other: str) -> tuple[str, str]:
+    """The id and the `about` of two users' conversation: the same whichever of them opens it. No user id has a `/`."""
+    pair = f"{one}/{other}" if one < other else f"{other}/{one}"
+    return f"dm-{hashlib.blake2b(pair.encode(), digest_size=16).hexdigest()}", f"d{pair}"
+
+
+def about_group(title: str | None) -> bytes:
+    return f"g{title or ''}".encode()
+
+
+def title_in(about: bytes) -> str | None:
+    return about[1:].decode() or None if about.startswith(b"g") else None
+
+
+def entry(conversation: str, sender: str | None, kind: str, **details: object) -> Message:
+    """A message without a body. chat.lua expects `target` or `reply_to` to be the first of the details."""
+    extra = {"kind": kind} | {name: value for name, value in details.items() if value is not None}
+    return Message(names.CHAT_PREFIX + conversation, NO_BODY, b"", sender, extra=jsonio.dump(extra))
+
+
+def refusal(word: str, conversation: str) -> RequestError:
+    kind, text = _REFUSALS[word]
+    return kind(text.format(conversation=f"the conversation {quoted(conversation)}"))

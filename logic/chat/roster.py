@@ -1,0 +1,219 @@
+"""The backend's say over conversations: who is in them, deleting them, and erasing a user from them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from longline.common import jsonio, names, places
+from longline.common.bodies import LEAVERS
+from longline.common.errors import BadRequest, NotFound, TooLarge, Unavailable, quoted
+from longline.common.rpc.messages import Message, Note
+from longline.logic.chat import model, scripts
+from longline.logic.chat.directory import Directory
+from longline.logic.chat.membership import Membership
+from longline.logic.courier import Courier
+from longline.logic.publisher import Publisher
+from longline.logic.store import entries
+from longline.logic.store.log_writer import BrokenRule, Draft, LogWriter, Stamp, Stamps
+from longline.logic.store.retention import Limits
+from longline.router.redis.database import Database
+
+# Every member gets the entry, so a long list in it would cost the square of the group's size.
+_USERS_SHOWN = 100
+_TRIES = 50
+
+
+@dataclass
+class _Roster:
+    """`roles` has all the members, or only those that were asked about."""
+
+    about: bytes | None
+    version: bytes
+    size: int
+    roles: dict[str, str]
+
+
+@dataclass
+class _Change:
+    """A role of None removes the user."""
+
+    about: bytes
+    roles: Mapping[str, str | None] = field(default_factory=dict)
+    news: dict[str, object] = field(default_factory=dict)
+
+
+class Rosters:
+    def __init__(
+        self,
+        database: Database,
+        logs: LogWriter,
+        directory: Directory,
+        membership: Membership,
+        publisher: Publisher,
+        courier: Courier,
+        stamps: Stamps,
+        limits: Limits,
+        new_members_see_history: bool,
+    ) -> None:
+        self._database, self._logs, self._directory, self._membership = database, logs, directory, membership
+        self._publisher, self._courier, self._stamps = publisher, courier, stamps
+        self._limits, self._sees_all = limits, new_members_see_history
+
+    def describe(self, conversation: str) -> dict[str, object]:
+        roster = self._read(conversation, None)
+        about = _existing(conversation, roster)
+        return {
+            "id": conversation,
+            "title": model.title_in(about),
+            "members": list(roster.roles),
+            "roles": roster.roles,
+        }
+
+    def put(self, group: str, roles: Mapping[str, str | None], title: str | None) -> None:
+        """Make these the members. Without a role or a title, the present one stays."""
+
+        def plan(roster: _Roster) -> _Change:
+            wanted = {user: role or roster.roles.get(user, "member") for user, role in roles.items()}
+            about = roster.about if title is None and roster.about else model.about_group(title)
+            return _Change(about, dict.fromkeys(roster.roles) | wanted)
+
+        self._change(_group(group), None, plan)
+
+    def put_member(self, group: str, user: str, role: str | None) -> str:
+        """Returns the member's role."""
+        self._change(
+            _group(group),
+            [user],
+            lambda roster: _Change(_existing(group, roster), {user: role or roster.roles.get(user, "member")}),
+        )
+        return role or self._read(group, [user]).roles.get(user, "member")
+
+    def remove_member(self, group: str, user: str) -> None:
+        self._change(_group(group), [user], lambda roster: _Change(_existing(group, roster), {user: None}))
+
+    def delete(self, conversation: str) -> None:
+        def plan(roster: _Roster) -> _Change:
+            return _Change(_existing(conversation, roster), dict.fromkeys(roster.roles), {"deleted": True})
+
+        while True:
+            version = self._change(conversation, None, plan)
+            fields = self._database.ask("HKEYS", scripts.state_key(conversation))
+            if self._database.run(scripts.DISSOLVE, [(scripts.chat_keys(conversation), (version,))], durable=True)[0]:
+                break
+        users = [name[2:].decode() for name in fields if name.startswith(b"l:")]
+        self._directory.remove(conversation, users)
+        self._relist(conversation, users)
+
+    def erase(self, user: str) -> None:
+        for other in self._membership.blocked_by(user):
+            self._membership.block(user, other, False)
+        for conversation in self._directory.all_of(user):
+            self._erase_from(conversation, user)
+
+    def _erase_from(self, conversation: str, user: str) -> None:
+        def plan(roster: _Roster) -> _Change | None:
+            leaves = {} if model.is_direct(conversation) else {user: None}
+            return _Change(roster.about, leaves, {"erased": user}) if roster.about else None
+
+        # Out first, so that nothing is written behind the erasure.
+        self._change(conversation, [user], plan)
+        while self._database.run(scripts.ERASE, [(scripts.chat_keys(conversation), ())], (user,), durable=True)[0]:
+            pass
+        self._directory.remove(conversation, [user])
+
+    def _read(self, conversation: str, users: Sequence[str] | None) -> _Roster:
+        # The version first: if the members change after it, the change that we work out is refused.
+        about, version = self._database.ask("HMGET", scripts.state_key(conversation), "about", "roster")
+        if users is None:
+            members = self._membership.members(conversation)
+            size = len(members)
+        else:
+            key = scripts.members_key(conversation)
+            size, values = self._database.ask_each([("HLEN", key), ("HMGET", key, *users)])
+            members = [model.Member.decode(user, value) for user, value in zip(users, values, strict=True) if value]
+        return _Roster(about, version or b"", size, {member.user: member.role for member in members})
+
+    def _change(
+        self, conversation: str, users: Sequence[str] | None, plan: Callable[[_Roster], _Change | None]
+    ) -> bytes:
+        """Work a change out from the roster as it is, again if another gets in first. Returns the new version."""
+        for _ in range(_TRIES):
+            roster = self._read(conversation, users)
+            if not (change := plan(roster)):
+                return roster.version
+            staying = [user for user, role in change.roles.items() if role]
+            change.roles = {user: role for user, role in change.roles.items() if role != roster.roles.get(user)}
+            joining = [user for user in change.roles if user not in roster.roles]
+            leaving = [user for user, role in change.roles.items() if role is None]
+            if roster.size + len(joining) - len(leaving) > model.MAX_MEMBERS:
+                raise TooLarge(f"a group has {model.MAX_MEMBERS} members at most")
+            self._directory.add_to_group(conversation, joining)
+            version = roster.version
+            if change.roles or change.news or change.about != roster.about:
+                message = _announcement(conversation, roster, change, joining, leaving)
+                if not (version := self._commit(conversation, roster, change, message)):
+                    continue
+            # For those who were members already too: this may be the repeat of a request that failed half way.
+            self._directory.add_to_group(conversation, staying)
+            self._courier.notify([Note(staying, group=names.CHAT_PREFIX + conversation)] if staying else [])
+            self._directory.note_left(conversation, leaving)
+            self._relist(conversation, leaving)
+            return version
+        raise Unavailable(f"the members of {quoted(conversation)} are being changed too often")
+
+    def _relist(self, conversation: str, unlisted: list[str]) -> None:
+        """Someone who was let in again while we took them off their list must be put back on it."""
+        if unlisted and (back := list(self._read(conversation, unlisted).roles)):
+            if model.is_direct(conversation):
+                self._directory.add_directs({conversation: back})
+            else:
+                self._directory.add_to_group(conversation, back)
+
+    def _commit(self, conversation: str, roster: _Roster, change: _Change, message: Message) -> bytes:
+        """Returns the new version, or nothing if the roster has changed meanwhile."""
+        numbers = {user: model.ROLES.index(role) + 1 if role else 0 for user, role in change.roles.items()}
+        terms = (*self._limits, roster.version, change.about, int(self._sees_all), jsonio.dump(numbers))
+
+        def append(drafts: Sequence[Draft], stamp: Stamp) -> None:
+            item = (scripts.chat_keys(conversation), (*terms, entries.encode(message, 0)))
+            [result] = self._database.run(scripts.CHANGE_MEMBERS, [item], (*stamp, stamp.nonce), durable=True)
+            self._logs.settle(drafts, *result)
+            drafts[0].message.audience = entries.pair_in(change.about)
+
+        draft = Draft(message, 0, True)
+        with self._stamps.borrow() as stamp:
+            self._publisher.publish([draft], stamp, append=append)
+        if isinstance(draft.error, BrokenRule):
+            return b""
+        if draft.error:
+            raise draft.error
+        return draft.message.seq.to_bytes(6) + places.mark_of(draft.message.id or "")
+
+
+def _group(conversation: str) -> str:
+    if model.is_direct(conversation):
+        raise BadRequest(f"{quoted(conversation)} is a direct conversation, whose two members are fixed")
+    return conversation
+
+
+def _existing(conversation: str, roster: _Roster) -> bytes:
+    if roster.about is None:
+        raise NotFound(f"there is no conversation {quoted(conversation)}")
+    return roster.about
+
+
+def _announcement(
+    conversation: str, roster: _Roster, change: _Change, joining: list[str], leaving: list[str]
+) -> Message:
+    roles = [(user, role) for user, role in change.roles.items() if role]
+    news = {
+        "count": roster.size + len(joining) - len(leaving),
+        "joined": joining[:_USERS_SHOWN] or None,
+        "left": leaving[:_USERS_SHOWN] or None,
+        "roles": dict(roles[:_USERS_SHOWN]) or None,
+        "partial": max(len(roles), len(leaving)) > _USERS_SHOWN or None,
+        "title": (model.title_in(change.about) or "") if change.about != (roster.about or b"g") else None,
+    }
+    message = model.entry(conversation, None, "member", **news, **change.news)
+    if leaving:
+        message.encoding, message.body = LEAVERS, "\n".join(leaving).encode()
+    return message

@@ -1,0 +1,75 @@
+"""The ops `subscribe` and `unsubscribe`."""
+
+from longline.common import names, places
+from longline.common.errors import BadRequest
+from longline.common.rpc.messages import Follow, Interest
+from longline.logic import access
+from longline.logic import options as fields
+from longline.logic.chat import model
+from longline.logic.ops.call import Call, Context, checked
+
+
+def subscribe(context: Context, calls: list[Call]) -> None:
+    parts = context.parts
+    accepted = [(call, follow) for call, follow in checked(calls, follow_of) if follow.channel != names.EVERYONE]
+    # An inbox is routed by its user's connections, and Entry gives no generation for it.
+    interests = [Interest(follow.channel, call.request.generation) for call, follow in accepted]
+    parts.routes.add(context.batch.node, [interest for interest in interests if interest.generation])
+    # Heads, members and standings are all read after the routes are written: see Publisher.
+    _admit_members(context, [(call, follow) for call, follow in accepted if access.is_conversation(follow.channel)])
+    accepted = [(call, follow) for call, follow in accepted if call.reply is None]
+    logs = list({follow.channel for _, follow in accepted if not (follow.head or names.is_filter(follow.channel))})
+    heads = dict(zip(logs, parts.reader.heads(logs), strict=True))
+    watched = [channel for channel in logs if channel.startswith(names.PRESENCE_PREFIX)]
+    standings = parts.absences.standings([channel.removeprefix(names.PRESENCE_PREFIX) for channel in watched])
+    news = {
+        channel: {"online": standing.online, "last_seen": standing.last_seen}
+        for channel, standing in zip(watched, standings, strict=True)
+    }
+    now = parts.routes.now() if any(names.is_filter(follow.channel) for _, follow in accepted) else 0
+    for call, follow in accepted:
+        follow.time = now
+        follow.head = follow.head or heads.get(follow.channel)
+        call.answer({"id": follow.head, **news.get(follow.channel, {})} if follow.head else None).follow = follow
+
+
+def follow_of(call: Call) -> Follow:
+    channel = names.channel_filter(call.request.channel)
+    if access.is_conversation(channel):
+        model.conversation_in(channel)
+    else:
+        channel = access.readable(channel, call.turn.user, call.grants)
+    after = fields.place(call.options, "after")
+    if after and names.is_filter(channel):
+        raise BadRequest("a filter takes no after: each channel has its own log, so resume them by name")
+    return Follow(channel, after=after)
+
+
+def _admit_members(context: Context, follows: list[tuple[Call, Follow]]) -> None:
+    """Entry subscribes a connection to its user's groups by itself, `since` it logged in."""
+    asks = [(model.conversation_in(follow.channel), call.turn.user, call.request.since) for call, follow in follows]
+    for (call, follow), view in zip(follows, context.parts.membership.views(asks), strict=True):
+        if view:
+            follow.head = view.head
+            if call.request.since:
+                follow.after = view.start
+            elif follow.after and view.floor != places.START:
+                follow.after = max(view.floor, follow.after, key=places.seq_of)
+        elif call.request.since or not call.grants.may_subscribe(follow.channel):
+            call.refuse(model.refusal("stranger", model.conversation_in(follow.channel)))
+
+
+def unsubscribe(context: Context, calls: list[Call]) -> None:
+    for call, channel in checked(calls, lambda call: names.channel_filter(call.request.channel)):
+        if channel == names.EVERYONE:
+            call.refuse(BadRequest(f"every connection gets {names.EVERYONE}: it cannot be unsubscribed from"))
+        elif not channel.startswith(names.USER_PREFIX) and not _is_own_group(context, call, channel):
+            call.answer().unfollow = [names.inbox_of(call.turn.user) if channel == names.INBOX else channel]
+
+
+def _is_own_group(context: Context, call: Call, channel: str) -> bool:
+    """Members get their conversations whether or not they subscribe."""
+    conversation = channel.removeprefix(names.CHAT_PREFIX)
+    if not access.is_conversation(channel) or model.is_direct(conversation):
+        return False
+    return context.parts.membership.views([(conversation, call.turn.user, None)])[0] is not None

@@ -1,0 +1,110 @@
+-- Shared by the scripts that append: dedupe, number, store and trim. Their first line has no flags,
+-- so a full Redis refuses them before they start.
+local writer, batch, nonce = 'w:' .. shared[1], tonumber(shared[2]), shared[3]
+-- For each writer the state holds its latest batch here, the seqs that it spans, and when it came.
+local STAMP = '>I6I6I6I6'
+local WRITER_MS, PRUNE_ABOVE_FIELDS = 3600 * 1000, 32
+
+local function forget_old_writers(log)
+  if not log.exists or redis.call('HLEN', log.state) <= PRUNE_ABOVE_FIELDS then return end
+  for name, stamp in pairs(state_fields(log, 'w')) do
+    if select(4, struct.unpack(STAMP, stamp)) < now - WRITER_MS then redis.call('HDEL', log.state, 'w:' .. name) end
+  end
+end
+
+-- What this batch has appended already, by index. A batch's nonce is the same at each try.
+local function replayed(log, from, to)
+  local found = {}
+  for seq = math.max(from, log.first), to do
+    local entry = entry_at(log, seq)
+    if entry and string.sub(entry, 7, 10) == nonce then found[struct.unpack(HEADER, entry, HEADER_AT)] = seq end
+  end
+  return found
+end
+
+local function is_kept(entry, keep_ms)
+  local age, ttl_ms = now - time_of(entry), struct.unpack('>I8', entry, TTL_AT)
+  return (keep_ms == 0 or age <= keep_ms) and (ttl_ms == 0 or age < ttl_ms)
+end
+
+local function trim(log, most, keep_ms, most_bytes, rules)
+  local function over()
+    return log.head - log.first >= most or log.bytes > most_bytes or keep_ms > 0 and log.oldest < now - keep_ms
+  end
+  local fields = {}
+  -- `oldest` is only a lower bound until the first entry has been looked at.
+  while log.first < log.head and over() do
+    local entry = entry_at(log, log.first)
+    log.oldest = time_of(entry)
+    if not over() then break end
+    fields[#fields + 1] = log.first
+    if rules then rules.trimmed(log, log.first, entry) end
+    local key = key_field(entry)
+    if key and tonumber(redis.call('HGET', log.entries, key) or 0) == log.first then fields[#fields + 1] = key end
+    log.first, log.bytes, log.floor_mark = log.first + 1, log.bytes - #entry, string.sub(entry, 1, 10)
+    if #fields >= 1000 then
+      redis.call('HDEL', log.entries, unpack(fields))
+      fields = {}
+    end
+  end
+  if #fields > 0 then redis.call('HDEL', log.entries, unpack(fields)) end
+end
+
+-- Arguments: the four limits and, from `first_at` on, the entries without their marks.
+-- `rules`, if given, may refuse an entry, and hears of each that is added or trimmed.
+-- Returns the new entries' mark, the old head and its mark, and {position, kind, seq, entry, the mark
+-- before it} for each entry that was not appended.
+local function append(keys, arguments, first_at, rules)
+  local most, keep_ms = tonumber(arguments[1]), tonumber(arguments[2])
+  local most_bytes, linger_ms = tonumber(arguments[3]), tonumber(arguments[4])
+  local log, stamp = open_log(keys, writer)
+  local old_head, old_mark = log.head, log.head_mark
+  local mark = struct.pack('>I6', math.max(now, log.born, time_of(old_mark))) .. nonce
+
+  local latest, from, done = 0, old_head + 1, {}
+  if stamp then
+    local stamp_from, stamp_to
+    latest, stamp_from, stamp_to = struct.unpack(STAMP, stamp)
+    if latest == batch then from, done = stamp_from, replayed(log, stamp_from, stamp_to) end
+  else
+    forget_old_writers(log)
+  end
+  -- A batch that lands after a later one would reorder; one whose traces are trimmed might repeat.
+  local untraceable = latest > batch or from < log.first
+
+  local head, writes, added, skipped = old_head, {}, {}, {}
+  for at = first_at, #arguments do
+    local entry, position = mark .. arguments[at], at - first_at
+    local key, seq, kind = key_field(entry), done[struct.unpack(HEADER, entry, HEADER_AT)], 'replay'
+    local refusal = not seq and rules and rules.refusal(log, position, entry, added)
+    if key and not seq and not refusal then
+      seq, kind = added[key] or tonumber(redis.call('HGET', log.entries, key)), 'duplicate'
+      if seq and seq <= old_head and not is_kept(entry_at(log, seq), keep_ms) then seq = nil end
+    end
+    if seq then
+      skipped[#skipped + 1] = {position, kind, seq, added[seq] or entry_at(log, seq), mark_at(log, seq - 1) or mark}
+    elseif refusal or untraceable then
+      skipped[#skipped + 1] = {position, refusal or 'unknown', 0, '', ''}
+    else
+      head, log.bytes = head + 1, log.bytes + #entry
+      writes[#writes + 1], writes[#writes + 2], added[head] = head, entry, entry
+      if key then writes[#writes + 1], writes[#writes + 2], added[key] = key, head, head end
+      if rules then rules.added(log, head, entry) end
+    end
+  end
+
+  if head > old_head then
+    if log.first > old_head then log.oldest = time_of(mark) end
+    log.head, log.head_mark = head, mark
+    redis.call('HSET', log.entries, unpack(writes))
+    trim(log, most, keep_ms, most_bytes, rules)
+    local stamped = struct.pack(STAMP, batch, from, head, now)
+    redis.call('HSET', log.state, 'meta', meta_of(log), writer, stamped, unpack(log.also or {}))
+    expire(log.entries, keep_ms)
+    expire(log.state, linger_ms)
+  elseif log.exists then
+    -- WAIT covers only what this connection wrote, and a duplicate must wait for the first one's replicas too.
+    redis.call('HSET', log.state, 'meta', meta_of(log))
+  end
+  return {mark, old_head, old_mark, skipped}
+end

@@ -1,0 +1,57 @@
+"""When a user counts as offline: a little after their last connection ends, so that a reconnect does not flicker."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from longline.router import scripts
+from longline.router.redis.database import Database
+from longline.router.redis.keys import user_keys
+
+_TIMERS = "ll:leaving"
+_SLICE = 500
+# Logics may differ in `offline_seconds` while a change of it is rolled out.
+_SLACK_MS = 60_000
+
+
+class Standing(NamedTuple):
+    """Of two pieces of news about a user, the one with the higher `version` is the later."""
+
+    user: str
+    online: bool
+    last_seen: int | None = None
+    version: int = 0
+
+
+class Absences:
+    def __init__(self, database: Database, grace_seconds: float) -> None:
+        self._database, self._grace_ms = database, round(grace_seconds * 1000)
+
+    def schedule(self, grace_by_user: Mapping[str, bool]) -> None:
+        timers = tuple(part for user, grace in grace_by_user.items() for part in (user, self._grace_ms * grace))
+        if timers:
+            self._database.run(scripts.TIMERS_SET, [((_TIMERS,), timers)])
+
+    def settle(self, announce: Callable[[list[Standing]], None]) -> None:
+        """Announce those whose grace is over. A timer goes only afterwards, so a crash repeats news and loses none."""
+        while due := self._database.run(scripts.TIMERS_DUE, [((_TIMERS,), (self._grace_ms + _SLACK_MS, _SLICE))])[0]:
+            users = [user.decode() for user in due[::2]]
+            results = self._database.run(scripts.GO_OFFLINE, [(user_keys(user), ()) for user in users])
+            announce(
+                [Standing(user, False, each[1], each[0]) for user, each in zip(users, results, strict=True) if each]
+            )
+            self._database.run(scripts.TIMERS_CLEAR, [((_TIMERS,), tuple(due))])
+
+    def standings(self, users: Sequence[str]) -> list[Standing]:
+        """As last announced: a user within their grace is still online."""
+        commands = [
+            command
+            for route, record, _ in map(user_keys, users)
+            for command in (("EXISTS", route), ("HMGET", record, "leaving", "seen"))
+        ]
+        replies = self._database.ask_each(commands)
+        return [
+            Standing(
+                user, bool(connected or leaving), None if connected or not (leaving or seen) else int(leaving or seen)
+            )
+            for user, connected, (leaving, seen) in zip(users, replies[::2], replies[1::2], strict=True)
+        ]

@@ -1,0 +1,3 @@
+#!lua flags=no-writes
+-- Redis's time.
+return {now_ms()}

@@ -1,0 +1,10 @@
+#!lua flags=no-writes
+-- Returns name, time, ... of timers that are due. So is one further off than any is ever set: the clock went back.
+local now = now_ms()
+
+return each_item(function(keys, arguments)
+  local longest, most = arguments[1], arguments[2]
+  local due = redis.call('ZRANGE', keys[1], '-inf', now, 'BYSCORE', 'LIMIT', 0, most, 'WITHSCORES')
+  if #due > 0 then return due end
+  return redis.call('ZRANGE', keys[1], now + longest + 1, '+inf', 'BYSCORE', 'LIMIT', 0, most, 'WITHSCORES')
+end)
