@@ -7,6 +7,9 @@ from typing import Final
 from longline.entry import loop
 from longline.entry.protocols.base import Call, Protocol
 
+# A descriptor is reused, and a connection's number never is: a count stands above the descriptor's bits.
+FD_BITS: Final = 24
+
 # Reasons for not reading a socket, as bits of `Connection.pauses`.
 FOR_RATE: Final = 1
 FOR_QUEUE: Final = 2

@@ -4,12 +4,10 @@ import itertools
 import socket
 from collections.abc import Iterator
 
-from longline.entry.connection import Connection
+from longline.entry.connection import FD_BITS, Connection
 from longline.entry.protocols.base import Protocol
 
-# A descriptor is reused, and a connection's number never is: a count stands above the descriptor's bits.
-_FD_BITS = 24
-_FD_MASK = (1 << _FD_BITS) - 1
+_FD_MASK = (1 << FD_BITS) - 1
 
 
 class Online:
@@ -29,7 +27,7 @@ class Online:
 
     def open(self, peer: socket.socket, address: str, protocol: Protocol) -> Connection:
         fd = peer.fileno()
-        connection = self._by_fd[fd] = Connection(peer, address, next(self._count) << _FD_BITS | fd, protocol)
+        connection = self._by_fd[fd] = Connection(peer, address, next(self._count) << FD_BITS | fd, protocol)
         return connection
 
     def log_in(self, connection: Connection) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from gevent.event import Event
 
-from longline.entry.connection import FOR_QUEUE, Connection
+from longline.entry.connection import FD_BITS, FOR_QUEUE, Connection
 from longline.entry.protocols.base import Call
 
 _BATCH_REQUESTS = 1000
@@ -90,7 +90,7 @@ class RequestQueue:
         self._line_up(connection)
 
     def _line_up(self, connection: Connection) -> None:
-        lane = connection.number % len(self._ready)
+        lane = (connection.number >> FD_BITS) % len(self._ready)
         ready = self._ready[lane]
         if not ready:
             self._wakes[lane].set()

@@ -1,5 +1,6 @@
 """The API's listener: admits connections up to a limit, and stops without cutting a request short."""
 
+import resource
 import socket
 from typing import Any
 
@@ -49,7 +50,9 @@ class _Server(WSGIServer):
     max_accept = 1
 
     def __init__(self, listener: Any, application: Application) -> None:
-        self.greenlets = Pool(MAX_CONNECTIONS + _MAX_REFUSALS)
+        # Half of the open files stay for the links to Redis and the Entries.
+        self._most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
+        self.greenlets = Pool(self._most + min(_MAX_REFUSALS, self._most // 8))
         # A set, oldest first.
         self.connections: dict[Connection, None] = {}
         # Without a name pywsgi asks DNS for one, which can hold up start-up for seconds.
@@ -63,7 +66,7 @@ class _Server(WSGIServer):
         connection.last_request = self.closed
         with connection.rfile:
             if not self._make_room():
-                connection.refuse(Unavailable(f"this Logic is serving its limit of {MAX_CONNECTIONS} requests"))
+                connection.refuse(Unavailable(f"this Logic is serving its limit of {self._most} requests"))
                 return
             self.connections[connection] = None
             try:
@@ -73,7 +76,7 @@ class _Server(WSGIServer):
 
     def _make_room(self) -> bool:
         """Idle connections need no key, so they must not be able to lock the backend out."""
-        if len(self.connections) < MAX_CONNECTIONS:
+        if len(self.connections) < self._most:
             return True
         idle = next((connection for connection in self.connections if connection.waiting), None)
         if idle:

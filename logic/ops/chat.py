@@ -1,6 +1,5 @@
 """The ops that write in a conversation: `send`, `edit`, `react` and `recall`."""
 
-
 from longline.common import names
 from longline.common.bodies import required
 from longline.common.errors import BadRequest, Forbidden, RequestError, quoted

@@ -6,7 +6,7 @@ from tests.harness import wait_until
 
 
 def test_a_user_who_never_came_is_offline(api, user):
-    assert api.get(f"/v1/users/{user}") == {"online": False, "connections": [], "last_close": None}
+    assert api.get(f"/v1/users/{user}") == {"online": False, "connections": [], "last_close": None, "last_seen": None}
 
 
 def test_a_users_connections_and_last_close(gateway, api, user):

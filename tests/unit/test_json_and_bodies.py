@@ -112,7 +112,7 @@ def test_the_limit_counts_stored_bytes(fields):
         ({"data": 1, "text": "a"}, "one body"),
         ({"text": "a", "base64": ""}, "one body"),
         ({"text": 1}, "text must be a string"),
-        ({"base64": None}, "base64 must be a string"),
+        ({"base64": 7}, "base64 must be a string"),
         ({"base64": "a"}, "base64 is not valid"),
         ({"base64": "!!!!"}, "base64 is not valid"),
         ({"base64": "éééé"}, "base64 is not valid"),
