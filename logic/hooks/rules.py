@@ -11,6 +11,8 @@ from typing import Any
 from longline.common import jsonio
 from longline.common.bodies import body_member, take_body
 from longline.common.rpc.messages import Request
+from longline.logic import access
+from longline.logic.chat import model
 from longline.logic.hooks.runner import Hooks
 from longline.logic.ops import channels, chat, following
 from longline.logic.ops.call import Call, Context
@@ -21,12 +23,19 @@ Describe = Callable[[Context, Call], dict[str, object]]
 
 
 def _subscribe(context: Context, call: Call) -> dict[str, object]:
-    following.follow_of(call)
-    return {"op": "subscribe", "channel": call.request.channel}
+    return _reading(context, call, following.follow_of(call).channel)
 
 
 def _read(context: Context, call: Call) -> dict[str, object]:
-    channels.readable_log(call)
+    return _reading(context, call, channels.readable_log(call))
+
+
+def _reading(context: Context, call: Call, channel: str) -> dict[str, object]:
+    if access.is_conversation(channel) and not call.grants.may_subscribe(channel):
+        conversation = model.conversation_in(channel)
+        _, member = context.parts.membership.about(conversation, call.turn.user)
+        if not member:
+            raise model.refusal("stranger", conversation)
     return {"op": call.request.op, "channel": call.request.channel}
 
 
