@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
+from longline.common import origins
 from longline.common.errors import BadRequest
 from longline.common.names import channel_filter
 from longline.common.sockets import split_address
@@ -150,6 +151,20 @@ def _public_key(text_or_path: str) -> str:
     return pem
 
 
+def _file(path: str) -> str:
+    # Complaints about a file name it, so a key that was pasted in its place would be logged.
+    if not path or "-----" in path or not path.isprintable():
+        raise ValueError("must be the path of a file, not its contents")
+    return str(Path(path).expanduser().absolute())
+
+
+def _network(value: object) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(str(value))
+    except ValueError:
+        raise ValueError("must be an IP address, or a network such as 10.0.0.0/8") from None
+
+
 Listed = BeforeValidator(_listed)
 
 Port = Annotated[int, BeforeValidator(_port)]
@@ -158,6 +173,11 @@ PortOrOff = Annotated[int | None, BeforeValidator(_port_or_off)]
 Host = Annotated[str, AfterValidator(_host)]
 Address = Annotated[str, AfterValidator(_address)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+File = Annotated[str, AfterValidator(_file)]
+Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, BeforeValidator(_network)]
+Origin = Annotated[str, AfterValidator(origins.pattern)]
+ClientListener = Literal["ws", "tcp"]
+Listener = Literal[ClientListener, "api"]
 Text = Annotated[str, Field(min_length=1)]
 Filter = Annotated[str, AfterValidator(_filter)]
 ImportPath = Annotated[str, AfterValidator(_import_path)]

@@ -73,6 +73,24 @@ class Settings(BaseModel):
         False, description="Lets in clients without a token: true for local trials, or the claims that they get."
     )
 
+    tls_cert: kind.File | None = Field(None, description="Turns TLS on for clients and the API: a PEM chain's file.")
+    tls_key: kind.File | None = Field(None, description="The file of tls_cert's private key.")
+    tls_ca: kind.File | None = Field(None, description="The private CA that the commands trust at an --url.")
+    plain_listeners: Annotated[list[kind.Listener], kind.Listed] = Field([], description="Listeners left without TLS.")
+    rpc_tls_cert: kind.File | None = Field(None, description="Turns mutual TLS on between the tiers: a chain's file.")
+    rpc_tls_key: kind.File | None = Field(None, description="The file of rpc_tls_cert's private key.")
+    rpc_tls_ca: kind.File | None = Field(None, description="The file of the CAs that sign the tiers' certificates.")
+    rpc_tls_name: kind.Text = Field("longline", description="The DNS name that every tier's certificate must have.")
+    trusted_proxies: Annotated[list[kind.Network], kind.Listed] = Field(
+        [], description="Addresses and networks that may say who their client is."
+    )
+    proxy_protocol: Annotated[list[kind.ClientListener], kind.Listed] = Field(
+        [], description="Listeners on which trusted proxies begin with a PROXY header."
+    )
+    allowed_origins: Annotated[list[kind.Origin], kind.Listed] = Field(
+        [], description="The only origins whose pages may open a WebSocket."
+    )
+
     heartbeat_seconds: kind.Seconds = Field(25, description="A client that is silent for two of these is closed.")
     lease_seconds: kind.Seconds = Field(15, description="A dead Entry's users are offline within this time.")
     drain_seconds: kind.SecondsOrZero = Field(20, description="A draining Entry spreads its closes over this time.")
@@ -134,7 +152,16 @@ class Settings(BaseModel):
                 f"anonymous = true is for local trials and needs a loopback host, not {self.host}; "
                 'grant claims instead, such as {"subscribe": ["news/#"]}'
             )
+        for together in (("tls_cert", "tls_key"), ("rpc_tls_cert", "rpc_tls_key", "rpc_tls_ca")):
+            given = [name for name in together if getattr(self, name)]
+            if given and (missing := [name for name in together if name not in given]):
+                raise ValueError(f"{missing[0]} is required with {given[0]}")
+        if self.proxy_protocol and not self.trusted_proxies:
+            raise ValueError("trusted_proxies is required with proxy_protocol, or anyone could claim any address")
         return self
+
+    def uses_tls(self, listener: kind.Listener) -> bool:
+        return self.tls_cert is not None and listener not in self.plain_listeners
 
     @property
     def logic_addresses(self) -> list[str]:

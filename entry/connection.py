@@ -2,6 +2,7 @@
 
 import math
 import socket
+import typing
 from typing import Final
 
 from longline.entry import loop
@@ -18,6 +19,20 @@ FOR_GOOD: Final = 8
 
 # A tuple of two is a quarter of the size of a set.
 _FEW_SUBSCRIPTIONS = 16
+
+
+class Stream(typing.Protocol):
+    """A non-blocking socket, or what stands in for one."""
+
+    def recv(self, size: int, /) -> bytes: ...
+
+    def send(self, data: bytes | memoryview, /) -> int: ...
+
+    def shutdown(self, how: int, /) -> None: ...
+
+    def fileno(self) -> int: ...
+
+    def close(self) -> None: ...
 
 
 class Connection:
@@ -49,7 +64,7 @@ class Connection:
     )
 
     def __init__(self, peer: socket.socket, address: str, number: int, protocol: Protocol) -> None:
-        self.socket = peer
+        self.socket: Stream = peer
         self.address = address
         self.number = number
         self.protocol = protocol

@@ -30,7 +30,7 @@ class Listener:
         listener: socket.socket,
         new_protocol: Callable[[], Protocol],
         online: Online,
-        on_accept: Callable[[socket.socket, str, Protocol], None],
+        on_accept: Callable[[socket.socket, str, Protocol], object],
     ) -> None:
         self._socket, self._new_protocol, self._online, self._on_accept = listener, new_protocol, online, on_accept
         self._watcher = loop.watch(listener.fileno(), loop.READABLE)

@@ -127,10 +127,11 @@ class Parts:
     def is_ready(self) -> bool:
         return self.lease.registered.is_set() and not self.stop_requested.is_set()
 
-    def accept(self, peer: socket.socket, address: str, protocol: Protocol) -> None:
+    def accept(self, peer: socket.socket, address: str, protocol: Protocol) -> Connection:
         connection = self.online.open(peer, address, protocol)
         self.reader.resume(connection)
         self.heartbeats.watch(connection, self.settings.login_seconds)
+        return connection
 
     def kick(self, kick: Kick) -> None:
         if connection := self.online.find(kick.connection):

@@ -10,7 +10,7 @@ from longline.entry import loop
 from longline.entry.closing import Closer
 from longline.entry.connection import FOR_RATE, Connection
 from longline.entry.heartbeat import Heartbeats
-from longline.entry.protocols.base import Action, Call, Hangup, Probe
+from longline.entry.protocols.base import Action, Call, Forwarded, Hangup, Probe
 from longline.entry.request_queue import RequestQueue
 from longline.entry.send_queue import SendQueues
 
@@ -107,6 +107,8 @@ class Reader:
                     self._output.send(connection, action)
             elif isinstance(action, Probe):
                 self._output.send(connection, connection.protocol.verdict(not action.readiness or self._is_ready()))
+            elif isinstance(action, Forwarded):
+                connection.address = action.client(connection.address)
             else:
                 hangup = action
         if calls:

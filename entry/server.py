@@ -9,19 +9,23 @@ from functools import partial
 import gevent
 from gevent.event import Event
 
-from longline.common import metrics, process, sockets
+from longline.common import metrics, process, sockets, tls
 from longline.common.errors import Close, Unavailable
 from longline.common.logs import log
 from longline.common.rpc import messages
 from longline.common.rpc.server import RpcServer
+from longline.common.setting_types import ClientListener
 from longline.common.settings import Settings
+from longline.entry.doors import Doors
 from longline.entry.listeners import Listener
 from longline.entry.logic_link import LogicLink
 from longline.entry.parts import Parts
-from longline.entry.protocols.base import Rules
+from longline.entry.protocols.base import Protocol, Rules
 from longline.entry.protocols.tcp import Tcp
 from longline.entry.protocols.websocket import WebSocket
 from longline.entry.push_service import PushService
+
+_PROTOCOLS: dict[ClientListener, type[Protocol]] = {"ws": WebSocket, "tcp": Tcp}
 
 # A few clients need not take the whole of `drain_seconds`.
 _MAX_SECONDS_A_CLOSE = 0.05
@@ -32,14 +36,17 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     process.raise_file_limit()
     rpc_listener = sockets.listen("entry_rpc_port", settings.rpc_host, settings.entry_rpc_port)
     parts = Parts(settings, rpc_listener.getsockname()[1])
-    rules = Rules(settings.max_message_bytes)
+    doors = Doors(settings, parts.accept)
+    rules = Rules(settings.max_message_bytes, doors.proxies, settings.allowed_origins)
     listeners = [
-        Listener(sockets.listen(setting, settings.host, port), partial(protocol, rules), parts.online, parts.accept)
-        for setting, port, protocol in (("ws_port", settings.ws_port, WebSocket), ("tcp_port", settings.tcp_port, Tcp))
-        if port is not None
+        Listener(
+            sockets.listen(f"{name}_port", settings.host, port), partial(protocol, rules), parts.online, doors.of(name)
+        )
+        for name, protocol in _PROTOCOLS.items()
+        if (port := getattr(settings, f"{name}_port")) is not None
     ]
     metrics.serve(settings)
-    process.reload_on_hangup(reload, parts.trust.configure)
+    process.reload_on_hangup(reload, partial(tls.check, running=settings), doors.configure, parts.trust.configure)
     hurry = Event()
     gevent.signal_handler(signal.SIGTERM, parts.stop_requested.set)
     gevent.signal_handler(signal.SIGINT, parts.stop_requested.set)

@@ -5,11 +5,12 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 
 import gevent
 from gevent.event import Event
 
-from longline.common import metrics, process, sockets
+from longline.common import metrics, process, sockets, tls
 from longline.common.errors import StartupError, Unavailable
 from longline.common.logs import log
 from longline.common.rpc import messages
@@ -34,7 +35,8 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     rpc = RpcServer(rpc_listener, messages.Logic, lambda: contextlib.nullcontext(service), parts.trust, parts.node)
     api = ApiServer(sockets.listen("api_port", settings.api_host, settings.api_port), Backend(parts), settings)
     metrics.serve(settings)
-    process.reload_on_hangup(reload, parts.tokens.configure, parts.trust.configure, api.configure)
+    check_files = partial(tls.check, running=settings)
+    process.reload_on_hangup(reload, check_files, parts.tokens.configure, parts.trust.configure, api.configure)
 
     checkup.check(parts.database)
     address = sockets.join_address(_own_host(settings), rpc.port)

@@ -1,9 +1,10 @@
 """The calling end of an RPC link."""
 
+import socket
 from types import TracebackType
 from typing import Any, Self
 
-from gevent import socket
+import gevent.socket
 from thriftpy2.thrift import TClient, TException
 
 from longline.common.rpc.messages import Refused
@@ -17,9 +18,10 @@ class RpcClient:
     """A connected link, for one greenlet at a time. After an `OSError` it is closed for good."""
 
     def __init__(self, service: Any, address: tuple[str, int], trust: Trust, seconds: float, node: str = "") -> None:
-        self._socket = socket.create_connection(address, min(seconds, _HANDSHAKE_SECONDS))
+        self._socket: socket.socket = gevent.socket.create_connection(address, min(seconds, _HANDSHAKE_SECONDS))
         try:
             tune(self._socket)
+            self._socket = trust.secure(self._socket, answering=False)
             found = trust.approach(self._socket)
             if node and found != node:
                 raise ConnectionRefusedError(f"node {found} has taken over the address of node {node}")

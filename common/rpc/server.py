@@ -1,6 +1,7 @@
 """The answering end of RPC links: a greenlet for each."""
 
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -10,6 +11,7 @@ import gevent.socket
 from gevent.server import StreamServer
 from thriftpy2.thrift import TProcessor
 
+from longline.common import tls
 from longline.common.logs import log
 from longline.common.rpc.wire import Trust, WrongSecret, thrift_protocol, tune
 
@@ -37,10 +39,11 @@ class RpcServer:
     def stop_accepting(self) -> None:
         self._server.close()
 
-    def _serve(self, peer: gevent.socket.socket, address: tuple[str, int]) -> None:
+    def _serve(self, peer: socket.socket, address: tuple[str, int]) -> None:
         try:
             tune(peer)
             with gevent.Timeout(_HANDSHAKE_SECONDS, TimeoutError("no proof of rpc_secret came")):
+                peer = self._trust.secure(peer, answering=True)
                 self._trust.admit(peer, self._node)
             protocol = thrift_protocol(peer)
             with self._attend() as handler:
@@ -50,6 +53,10 @@ class RpcServer:
         except WrongSecret:
             log.warning("refused a peer with another rpc_secret", address=address[0])
         except OSError as error:
+            if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+                log.warning("TLS with a peer failed", address=address[0], cause=tls.describe(error))
             log.debug("link ended", address=address[0], cause=error)
         except Exception:
             log.exception("link failed", address=address[0])
+        finally:
+            peer.close()

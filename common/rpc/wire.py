@@ -4,17 +4,22 @@
     client: a nonce, HMAC("client", both nonces)
     server: HMAC("server", both nonces, its node id)
 
-Nothing is decoded as Thrift before that, and the secret never crosses the network.
+Nothing is decoded as Thrift before that, and the secret never crosses the network. With
+`rpc_tls_cert`, all of it runs inside mutual TLS.
 """
 
 import hmac
 import secrets
 import socket
+from functools import partial
 from typing import Any
 
+import gevent.ssl
 from thriftpy2.protocol.cybin import TCyBinaryProtocol
 from thriftpy2.transport.framed.cyframed import TCyFramedTransport
 
+from longline.common import tls
+from longline.common.renewal import Renewed
 from longline.common.settings import Settings
 
 NODE_ID_LENGTH = 12
@@ -39,10 +44,18 @@ class Trust:
     """What a process shows its peers, and accepts from them."""
 
     def __init__(self, settings: Settings) -> None:
-        self.configure(settings)
+        load = partial(tls.Mutual, kind=gevent.ssl.SSLContext)
+        self._mutual = Renewed(settings, tls.rpc_files, load) if settings.rpc_tls_cert else None
+        self._secrets = [secret.encode() for secret in settings.accepted_rpc_secrets]
 
     def configure(self, settings: Settings) -> None:
+        if self._mutual:
+            self._mutual.configure(settings)
         self._secrets = [secret.encode() for secret in settings.accepted_rpc_secrets]
+
+    def secure(self, peer: socket.socket, *, answering: bool) -> socket.socket:
+        """The socket to use from now on, and to close."""
+        return self._mutual.current.secure(peer, answering) if self._mutual else peer
 
     def admit(self, peer: socket.socket, node: str) -> None:
         challenge = secrets.token_bytes(_NONCE_BYTES)

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from longline.common.errors import Close, RequestError
+from longline.common.proxies import Proxies
 from longline.common.rpc.messages import Message, Request
 
 # All that a client can make us hold before it has sent its login.
@@ -19,6 +20,8 @@ class Rules:
     """Shared by all connections."""
 
     max_message_bytes: int
+    proxies: Proxies = field(default_factory=Proxies)
+    origins: Sequence[str] = ()
 
     @property
     def max_frame_bytes(self) -> int:
@@ -42,6 +45,17 @@ class Probe:
     readiness: bool
 
 
+@dataclass(frozen=True)
+class Forwarded:
+    """An HTTP request says whom it was forwarded for. Only Entry knows who sent it, and so whether to believe it."""
+
+    proxies: Proxies
+    hops: str
+
+    def client(self, peer: str) -> str:
+        return self.proxies.client(peer, self.hops)
+
+
 class Hangup(Exception):
     """Nothing more can be read. Without a `code`, the client said goodbye or was no client."""
 
@@ -49,8 +63,8 @@ class Hangup(Exception):
         self.code, self.error = code, error
 
 
-# Bytes are to be sent at once. Every frame yields exactly one action, if only b"", so that all count towards the rate.
-Action = Call | bytes | Probe | Hangup
+# Bytes are to be sent at once. Every frame yields at least one action, if only b"", so that all count towards the rate.
+Action = Call | bytes | Probe | Forwarded | Hangup
 
 
 class Protocol(ABC):

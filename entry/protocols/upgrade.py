@@ -1,6 +1,7 @@
 """The HTTP that comes before a WebSocket: the handshake, and the probes of load balancers."""
 
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import urlsplit
@@ -9,6 +10,7 @@ from websockets.datastructures import Headers
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
+from longline.common import origins
 from longline.entry.protocols.base import Probe
 
 _PROBES = {b"/healthz": Probe(readiness=False), b"/readyz": Probe(readiness=True)}
@@ -20,6 +22,7 @@ class Answer:
     response: bytes
     upgraded: bool = False
     local: bool = False
+    forwarded_for: str = ""
 
 
 def plain(status: HTTPStatus, text: str) -> bytes:
@@ -28,7 +31,7 @@ def plain(status: HTTPStatus, text: str) -> bytes:
     return f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + body
 
 
-def consider(head: bytes) -> Answer | Probe:
+def consider(head: bytes, allowed_origins: Sequence[str] = ()) -> Answer | Probe:
     """`head` is a request up to and with its empty line."""
     words = head.partition(b"\r\n")[0].split()
     path = words[1].partition(b"?")[0] if len(words) == 3 else b""
@@ -42,10 +45,13 @@ def consider(head: bytes) -> Answer | Probe:
     request = next(iter(handshake.events_received()), None)
     if not isinstance(request, Request):
         return Answer(plain(HTTPStatus.BAD_REQUEST, f"Not a WebSocket handshake: {handshake.handshake_exc}"))
+    headers = request.headers
+    # Only browsers must send an origin, and any other client could send whichever it liked.
+    if allowed_origins and not all(origins.allows(allowed_origins, origin) for origin in headers.get_all("Origin")):
+        return Answer(plain(HTTPStatus.FORBIDDEN, "This page's origin is not among allowed_origins."))
     response = handshake.accept(request)
-    return Answer(
-        response.serialize(), response.status_code == HTTPStatus.SWITCHING_PROTOCOLS, _is_local(request.headers)
-    )
+    upgraded = response.status_code == HTTPStatus.SWITCHING_PROTOCOLS
+    return Answer(response.serialize(), upgraded, _is_local(headers), ",".join(headers.get_all("X-Forwarded-For")))
 
 
 def _is_local(headers: Headers) -> bool:

@@ -10,7 +10,7 @@ from websockets.frames import apply_mask  # type: ignore[attr-defined]
 
 from longline.common.errors import BadRequest, Close
 from longline.entry.protocols import upgrade
-from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Hangup, Probe, Rules
+from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Forwarded, Hangup, Probe, Rules
 from longline.entry.protocols.native import Native, refused
 
 _FINAL = 0x80
@@ -128,9 +128,11 @@ class WebSocket(Native):
             limit = f"The request's headers are over {BEFORE_LOGIN_BYTES} bytes."
             actions.append(upgrade.plain(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit))
             raise Hangup
-        answer = upgrade.consider(bytes(data[:end]))
+        answer = upgrade.consider(bytes(data[:end]), self._rules.origins)
         actions.append(answer if isinstance(answer, Probe) else answer.response)
         if isinstance(answer, Probe) or not answer.upgraded:
             raise Hangup
-        self._open, self.local = True, answer.local
+        self._open, self.local = True, self.local and answer.local
+        if answer.forwarded_for:
+            actions.append(Forwarded(self._rules.proxies, answer.forwarded_for))
         return end

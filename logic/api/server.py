@@ -1,14 +1,19 @@
 """The API's listener: admits connections up to a limit, and stops without cutting a request short."""
 
+import contextlib
 import resource
 import socket
+import ssl
 from typing import Any
 
 from gevent.pool import Pool
 from gevent.pywsgi import WSGIServer
 
+from longline.common import tls
 from longline.common.errors import Unavailable
+from longline.common.renewal import Renewed
 from longline.common.settings import Settings
+from longline.logic.api import secured
 from longline.logic.api.app import Application
 from longline.logic.api.connection import Connection
 from longline.logic.backend import Backend
@@ -23,13 +28,16 @@ _FIRST_REQUEST_SECONDS = 1.0
 class ApiServer:
     def __init__(self, listener: socket.socket, backend: Backend, settings: Settings) -> None:
         self._application = Application(backend, settings)
-        self._server = _Server(listener, self._application)
+        self._certificate = Renewed(settings, tls.listener_files, secured.load) if settings.uses_tls("api") else None
+        self._server = _Server(listener, self._application, self._certificate)
 
     def start(self) -> None:
         self._server.start()
 
     def configure(self, settings: Settings) -> None:
         self._application.configure(settings)
+        if self._certificate:
+            self._certificate.configure(settings)
 
     def stop(self, timeout: float) -> None:
         """Stop accepting, close idle connections, and give running requests `timeout` seconds."""
@@ -49,7 +57,8 @@ class _Server(WSGIServer):
     # Logics share the listener, and one that accepted a whole burst would leave the others idle.
     max_accept = 1
 
-    def __init__(self, listener: Any, application: Application) -> None:
+    def __init__(self, listener: Any, application: Application, certificate: Renewed[ssl.SSLContext] | None) -> None:
+        self._certificate = certificate
         # Half of the open files stay for the links to Redis and the Entries.
         self._most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
         self.greenlets = Pool(self._most + min(_MAX_REFUSALS, self._most // 8))
@@ -62,15 +71,24 @@ class _Server(WSGIServer):
     def handle(self, sock: Any, address: Any) -> None:
         # The head and the body are two writes, and the second would wait 40 ms for an ack.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._certificate:
+            try:
+                sock = self._certificate.current.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+            except OSError:
+                # It was reset while it waited.
+                return
         connection = Connection(sock, address, self)
         connection.last_request = self.closed
-        with connection.rfile:
-            if not self._make_room():
-                connection.refuse(Unavailable(f"this Logic is serving its limit of {self._most} requests"))
-                return
-            self.connections[connection] = None
+        with contextlib.closing(sock), connection.rfile:
+            if has_room := self._make_room():
+                self.connections[connection] = None
             try:
-                connection.handle()
+                if self._certificate and not secured.shake_hands(sock, address[0]):
+                    return
+                if has_room:
+                    connection.handle()
+                else:
+                    connection.refuse(Unavailable(f"this Logic is serving its limit of {self._most} requests"))
             finally:
                 self.connections.pop(connection, None)
 

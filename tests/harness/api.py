@@ -22,8 +22,8 @@ class Response(NamedTuple):
 class Api:
     """`request` returns whatever comes back. The other methods insist on success and return the JSON."""
 
-    def __init__(self, port, key=None):
-        self.port, self.key = port, key
+    def __init__(self, port, key=None, tls=None):
+        self.port, self.key, self.tls = port, key, tls
         self.url = f"http://127.0.0.1:{port}"
 
     def request(self, method, path, body=None, headers=None, **query):
@@ -32,6 +32,9 @@ class Api:
             body = json.dumps(body).encode()
         headers = ({"Authorization": f"Bearer {self.key}"} if self.key else {}) | (headers or {})
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
+            if self.tls:
+                connection.connect()
+                connection.sock = self.tls.wrap_socket(connection.sock, server_hostname="gateway.test")
             connection.request(method, f"{path}?{urlencode(query)}" if query else path, body, headers)
             response = connection.getresponse()
             return Response(response.status, response.headers, response.read().decode())

@@ -143,9 +143,9 @@ class WsClient(RawClient):
 class TcpClient(RawClient):
     """Reads only when asked to, so it also serves as a client that has stopped reading."""
 
-    def __init__(self, port):
+    def __init__(self, port, sock=None):
         super().__init__()
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+        self.socket = sock or socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._reader = self.socket.makefile("rb")
 

@@ -9,19 +9,19 @@ from typing import Annotated
 import typer
 
 import longline
-from longline.cli import reach
+from longline.cli import reach, trust
 from longline.cli.flags import with_settings
 from longline.cli.output import print_json, remark
 from longline.cli.tools import User
 from longline.common.config import Config
 from longline.common.errors import StartupError
 from longline.common.settings import Settings
-from longline.supervisor.tiers import local_address
+from longline.supervisor.tiers import websocket_url
 
 _POLL_SECONDS = 0.1
 
 
-@with_settings("data_dir", "host", "ws_port", "secret", "audience", "issuer")
+@with_settings("data_dir", "host", "ws_port", "secret", "audience", "issuer", "tls_ca")
 def listen(
     config: Config,
     user: User,
@@ -42,7 +42,8 @@ def listen(
     """
     channels = channel or []
     settings = reach.find_settings(config)
-    url = url or _websocket_url(settings)
+    is_own, url = not url, url or _websocket_url(settings)
+    ssl = trust.context(settings, url, is_own)
 
     def fresh_token() -> str:
         # The secret may have been changed since the last one.
@@ -53,7 +54,14 @@ def listen(
             # A missing secret or a bad name fails here, instead of being retried in the background.
             fresh_token()
         client = longline.Client(
-            url, token or fresh_token, device=device, platform="cli", after=after, on_notice=_tell, timeout=wait
+            url,
+            token or fresh_token,
+            device=device,
+            platform="cli",
+            after=after,
+            on_notice=_tell,
+            timeout=wait,
+            ssl=ssl,
         )
         with contextlib.closing(client):
             for channel_filter in channels:
@@ -68,7 +76,7 @@ def listen(
 def _websocket_url(settings: Settings) -> str:
     if settings.ws_port is None:
         raise StartupError("ws_port is off, and listen needs a WebSocket")
-    return f"ws://{local_address(settings.host, settings.ws_port)}/ws"
+    return websocket_url(settings, settings.ws_port)
 
 
 def _until_interrupted(client: "longline.Client", url: str, wait: float) -> Iterator["longline.Message"]:

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 import typer
 
 import longline
+from longline.cli import trust
 from longline.common import data_dir, names
 from longline.common.config import Config
 from longline.common.errors import RequestError
 from longline.common.settings import Settings
 from longline.supervisor import record
-from longline.supervisor.tiers import local_address
+from longline.supervisor.tiers import api_url
 
 EXIT_CODES = "Exit status: 0 done, 1 refused or a bad setting, 2 a wrong command line, 3 the gateway is unavailable."
 
@@ -45,8 +46,10 @@ def explained() -> Iterator[None]:
 
 def backend(config: Config, url: str | None) -> "longline.Backend":
     settings = find_settings(config)
+    where = url or api_url(settings)
+    ssl = trust.context(settings, where, is_own=not url)
     # Someone is waiting at the terminal, and can try again sooner than a long back-off would.
-    return longline.Backend(url or _api_url(settings), data_dir.require(settings, "api_key"), retries=2)
+    return longline.Backend(where, data_dir.require(settings, "api_key"), retries=2, ssl=ssl)
 
 
 def mint(
@@ -57,7 +60,7 @@ def mint(
     publish: Sequence[str] = (),
     deny: Sequence[str] = (),
 ) -> str:
-    signer = longline.Backend(_api_url(settings), api_key="", secret=data_dir.require(settings, "secret"))
+    signer = longline.Backend(api_url(settings), api_key="", secret=data_dir.require(settings, "secret"))
     names.user_id(user)
     for channel_filter in (*subscribe, *publish, *deny):
         names.channel_filter(channel_filter, "filter")
@@ -65,7 +68,3 @@ def mint(
     # PyJWT warns about a short secret, which the gateway has done already.
     with warnings.catch_warnings(action="ignore"):
         return signer.token(user, ttl=ttl, subscribe=subscribe, publish=publish, deny=deny, claims=claims)
-
-
-def _api_url(settings: Settings) -> str:
-    return f"http://{local_address(settings.api_host, settings.api_port)}"

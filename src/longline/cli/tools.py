@@ -13,7 +13,7 @@ from longline.common import jsonio, names
 from longline.common.config import Config
 from longline.common.errors import BadRequest
 
-_API_SETTINGS = ("data_dir", "api_host", "api_port", "api_key")
+_API_SETTINGS = ("data_dir", "api_host", "api_port", "api_key", "tls_ca")
 _LONGEST_TTL = 10**10
 
 User = Annotated[str, typer.Argument(metavar="USER", help="The user's id.")]

@@ -10,8 +10,8 @@ from longline.common import data_dir
 from longline.common.settings import Settings
 
 _FILE = "up.json"
-RELOADED = ("secret", "api_key", "audience", "issuer")
-_RECORDED = ("host", "ws_port", "tcp_port", "api_host", "api_port", *RELOADED)
+RELOADED = ("secret", "api_key", "audience", "issuer", "tls_cert", "tls_key")
+_RECORDED = ("host", "ws_port", "tcp_port", "api_host", "api_port", "plain_listeners", *RELOADED)
 
 
 def write(settings: Settings) -> None:

@@ -16,6 +16,14 @@ def local_address(host: str, port: int) -> str:
     return sockets.join_address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
 
 
+def api_url(settings: Settings) -> str:
+    return f"{'https' if settings.uses_tls('api') else 'http'}://{local_address(settings.api_host, settings.api_port)}"
+
+
+def websocket_url(settings: Settings, port: int) -> str:
+    return f"{'wss' if settings.uses_tls('ws') else 'ws'}://{local_address(settings.host, port)}/ws"
+
+
 class Tiers:
     def __init__(self, config: Config, settings: Settings, family: Family) -> None:
         self._config, self._family = config, family

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from signal import SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGTERM, Signals
 
-from longline.common import data_dir
+from longline.common import data_dir, tls
 from longline.common.config import Config
 from longline.common.errors import StartupError
 from longline.common.logs import log
@@ -23,6 +23,7 @@ _STOP_SECONDS = 10
 
 
 def run(config: Config, settings: Settings) -> None:
+    tls.check(settings)
     with contextlib.ExitStack() as undo:
         undo.callback(os.close, family.claim(settings.data_dir))
         data_dir.prepare(settings)
@@ -88,6 +89,7 @@ class Supervisor:
         self._must_reload = False
         try:
             fresh = data_dir.with_secrets(self._config.load())
+            tls.check(fresh, self._settings)
             # The ports stay as they were bound.
             record.write(self._settings.model_copy(update={name: getattr(fresh, name) for name in record.RELOADED}))
         except StartupError as error:

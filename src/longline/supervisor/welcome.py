@@ -5,23 +5,36 @@ import http.client
 import os
 import shlex
 import shutil
+import ssl
 import sysconfig
 from pathlib import Path
 
 from longline.common.config import Config
 from longline.common.logs import log
+from longline.common.proxies import Proxies
+from longline.common.setting_types import Listener
 from longline.common.settings import Settings
-from longline.supervisor.tiers import local_address
+from longline.supervisor.tiers import api_url, local_address, websocket_url
 
 
 def is_ready(settings: Settings) -> bool:
-    listeners = [(settings.api_host, settings.api_port), (settings.host, settings.ws_port)]
-    return all(_says_ready(local_address(host, port)) for host, port in listeners if port)
+    return _says_ready(settings, "api", local_address(settings.api_host, settings.api_port)) and (
+        not settings.ws_port or _says_ready(settings, "ws", local_address(settings.host, settings.ws_port))
+    )
 
 
-def _says_ready(address: str) -> bool:
+def _says_ready(settings: Settings, listener: Listener, address: str) -> bool:
     with contextlib.closing(http.client.HTTPConnection(address, timeout=0.5)) as connection:
         try:
+            connection.connect()
+            peer = connection.sock
+            if listener in settings.proxy_protocol and Proxies(settings.trusted_proxies).trusts(peer.getsockname()[0]):
+                peer.sendall(b"PROXY UNKNOWN\r\n")
+            if settings.uses_tls(listener):
+                # We bound this port ourselves, and tell it nothing, so there is nothing to verify.
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+                connection.sock = context.wrap_socket(peer)
             connection.request("GET", "/readyz")
             response = connection.getresponse()
             response.read()
@@ -31,8 +44,8 @@ def _says_ready(address: str) -> bool:
 
 
 def announce(config: Config, settings: Settings) -> None:
-    api = f"http://{local_address(settings.api_host, settings.api_port)}"
-    websocket = settings.ws_port and f"ws://{local_address(settings.host, settings.ws_port)}/ws"
+    api = api_url(settings)
+    websocket = settings.ws_port and websocket_url(settings, settings.ws_port)
     tcp = settings.tcp_port and local_address(settings.host, settings.tcp_port)
     if settings.log_format == "json":
         log.info("longline is ready", websocket=websocket, tcp=tcp, api=api)
