@@ -15,7 +15,7 @@ def secured(folder, **settings):
 
 @pytest.fixture(scope="session")
 def tls_gateway(tmp_path_factory):
-    settings = {"trusted_proxies": [PROXY], "proxy_protocol": ["ws", "tcp"], "login_seconds": 3}
+    settings = {"trusted_proxies": [PROXY], "proxy_protocol": ["ws", "tcp"]}
     with secured(tmp_path_factory.mktemp("tls"), **settings) as gateway:
         yield gateway.start()
 

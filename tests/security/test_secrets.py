@@ -101,6 +101,8 @@ def test_no_secret_or_token_reaches_a_debug_log(start_gateway, tmp_path, user):
         for node in (entry, logic):
             node.signal(signal.SIGHUP)
             node.wait_for_log("reload failed", count)
+    refused = gateway.add_logic(redis_url=gateway.redis.url.replace("://", f"://nobody:{SECRET}@"), config=None)
+    assert refused.launch().wait() == 1
     gateway.redis.kill()
     client = gateway.connect()
     client.send("login", token=good)
@@ -110,4 +112,4 @@ def test_no_secret_or_token_reaches_a_debug_log(start_gateway, tmp_path, user):
 
     assert "reason=unauthorized" in entry.log
     parts = [part[:20] for token in tokens for part in token.split(".") if part]
-    assert_unlogged([entry, logic], [*parts, *(secret[:20] for secret in OLD.values())])
+    assert_unlogged([entry, logic, refused], [*parts, *(secret[:20] for secret in OLD.values())])

@@ -10,7 +10,7 @@ import trustme
 import longline
 from tests.harness import API_KEY, LONGLINE, run, wait_until
 from tests.security.conftest import secured
-from tests.security.tools import NAME, authority, connect, dial, issue, mutual, read_to_end, trusting
+from tests.security.tools import NAME, PROXY, authority, connect, dial, issue, mutual, read_to_end, trusting
 
 
 def test_large_messages_pass_both_ways_to_a_reader_that_lags(tls_gateway, transport, user, channel):
@@ -27,8 +27,12 @@ def test_large_messages_pass_both_ways_to_a_reader_that_lags(tls_gateway, transp
 
 
 def test_the_login_deadline_covers_the_handshake(tls_gateway):
-    assert read_to_end(dial(tls_gateway.entries[0].tcp_port, header=b"\x16\x03\x01")) == b""
-    assert "login_timeout" in tls_gateway.entries[0].log
+    entry = tls_gateway.add_entry(login_seconds=0.5).launch()
+    entry.wait_for_log("event=started")
+    assert read_to_end(dial(entry.tcp_port, header=b"\x16\x03\x01")) == b""
+    assert read_to_end(dial(entry.tcp_port, PROXY, header=b"PROXY TCP4 ")) == b""
+    assert entry.log.count("reason=login_timeout") == 2
+    assert entry.stop() == 0
 
 
 def test_plain_text_and_resets_get_no_answer_and_do_no_harm(tls_gateway, user):
