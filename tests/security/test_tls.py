@@ -99,9 +99,9 @@ def test_commands_and_clients_work_with_a_private_ca(make_up, spawn, tmp_path):
     run(tmp_path, "push", "carol", "before")
     listener.wait_for_log("before")
     issue(tmp_path, "tls", NAME, "localhost")
-    up.wait_for_log("certificate renewed", 2)
+    up.wait_for_log(f"file={tmp_path / 'tls.crt'}", 2)
     up.children("entry")[0].kill()
-    run(tmp_path, "push", "carol", "renewed")
+    assert run(tmp_path, "push", "carol", "renewed").returncode == 0
     listener.wait_for_log('"renewed"')
 
     with longline.Backend(api, up.secret("api_key"), secret=up.secret("secret"), ssl=trusting()) as backend:
