@@ -60,13 +60,17 @@ class _Server(WSGIServer):
     def __init__(self, listener: Any, application: Application, certificate: Renewed[ssl.SSLContext] | None) -> None:
         self._certificate = certificate
         # Half of the open files stay for the links to Redis and the Entries.
-        self._most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
+        self._files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
         self.greenlets = Pool(self._most + min(_MAX_REFUSALS, self._most // 8))
         # A set, oldest first.
         self.connections: dict[Connection, None] = {}
         # Without a name pywsgi asks DNS for one, which can hold up start-up for seconds.
         environ = {"SERVER_NAME": "longline"}
         super().__init__(listener, application.wsgi, spawn=self.greenlets, log=None, environ=environ)
+
+    @property
+    def _most(self) -> int:
+        return min(MAX_CONNECTIONS, self._files)
 
     def handle(self, sock: Any, address: Any) -> None:
         # The head and the body are two writes, and the second would wait 40 ms for an ack.
