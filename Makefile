@@ -12,6 +12,8 @@ test: .venv/installed-dev
 	@scripts/install-system-package redis
 	@scripts/install-system-package faketime
 	@scripts/install-system-package namespaces
+	@scripts/install-system-package chromium
+	@scripts/install-system-package node
 	@scripts/install-system-package nginx
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 	@# Status 5 means that ARGS chose no test of the shared gateway.
