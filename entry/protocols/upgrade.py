@@ -42,6 +42,8 @@ def consider(head: bytes, allowed_origins: Sequence[str] = ()) -> Answer | Probe
     # Used for the handshake alone: kept for the connection, it would cost 6 KB.
     handshake = ServerProtocol()
     handshake.receive_data(head)
+    # Its parser refers back to it, and a login storm of such cycles would wait long for the collector.
+    handshake.parser.close()
     request = next(iter(handshake.events_received()), None)
     if not isinstance(request, Request):
         return Answer(plain(HTTPStatus.BAD_REQUEST, f"Not a WebSocket handshake: {handshake.handshake_exc}"))
