@@ -4,8 +4,9 @@ import secrets
 
 from longline.common import places
 from longline.common.errors import Unavailable
+from longline.common.logs import log
 from longline.logic.store import scripts
-from longline.router.redis.database import Database
+from longline.router.redis.database import Bar, Database
 
 FORMAT = 1
 
@@ -22,12 +23,23 @@ class Identity:
         self.epoch = b""
 
     def refresh(self) -> None:
-        [(stored, epoch)] = self._database.run(scripts.IDENTIFY, [((_KEY,), (FORMAT, secrets.token_hex(4)))])
+        """While the format is a newer one, the whole process keeps away from Redis."""
+        database = self._database
+        [(stored, epoch)] = database.run(scripts.IDENTIFY, [((_KEY,), (FORMAT, secrets.token_hex(4)))])
         if not stored.isdigit() or int(stored) > FORMAT:
-            raise NewerFormat(
+            reason = (
                 f"Redis holds data of format {stored.decode(errors='replace')}, newer than this release's "
                 f"format {FORMAT}: upgrade longline"
             )
+            # Without an epoch we are starting up, which ends with the same words.
+            if self.epoch and not database.barred:
+                log.warning("stopped using Redis", cause=reason)
+            database.barred = Bar(reason, but_for=scripts.IDENTIFY)
+            raise NewerFormat(reason)
+        if database.barred:
+            log.info("using Redis again")
+            database.barred = None
+            database.on_interruption()
         self.epoch = bytes.fromhex(epoch.decode())
 
     def place(self, seq: int, mark: bytes, empty_at: int) -> str:

@@ -6,7 +6,7 @@ A command whose reply is lost is sent again, so everything that goes through her
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import gevent
 import redis
@@ -30,6 +30,13 @@ class RedisFull(Unavailable):
     """Unlike other failures, this one is sure to have written nothing."""
 
 
+class Bar(NamedTuple):
+    """Keeps every command from Redis, but for the script that can tell when to lift it."""
+
+    reason: str
+    but_for: Script
+
+
 class _Step:
     """One command on its way to an answer."""
 
@@ -50,6 +57,7 @@ class Database:
         self._failing_since: float | None = None
         self._pipelines = Semaphore(_MAX_PIPELINES)
         self._discovery = Semaphore()
+        self.barred: Bar | None = None
 
     @property
     def failing(self) -> bool:
@@ -165,6 +173,8 @@ class Database:
 
     def _attempt(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
         """Send to every server before reading from any, so that they work at the same time."""
+        if self.barred and script is not self.barred.but_for:
+            raise Unavailable(self.barred.reason)
         shares: dict[tuple[Server, bool], list[_Step]] = {}
         for step in steps:
             shares.setdefault(step.redirect or (self.topology.server_for(step.key), False), []).append(step)

@@ -2,6 +2,6 @@
 -- Gives a new or wiped store its format and its epoch. Returns those in force.
 return each_item(function(keys, arguments)
   redis.call('HSETNX', keys[1], 'format', arguments[1])
-  redis.call('HSETNX', keys[1], 'epoch', arguments[2])
+  if redis.call('HGET', keys[1], 'format') == arguments[1] then redis.call('HSETNX', keys[1], 'epoch', arguments[2]) end
   return redis.call('HMGET', keys[1], 'format', 'epoch')
 end)

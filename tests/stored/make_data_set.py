@@ -1,0 +1,134 @@
+"""Writes the data set of this release's format: `python -m tests.stored.make_data_set`.
+
+Run it once for each new format. A data set that has been released is never made again, or changed.
+"""
+
+import contextlib
+import json
+import tempfile
+from pathlib import Path
+
+from tests.faults.clock import WallClock
+from tests.harness import Gateway, wait_until
+from tests.stored import snapshot
+from tests.stored.questions import CLAIMS, SETTINGS, ask
+
+_YEAR = 365 * 86_400
+
+
+def fill_inboxes(gateway):
+    """Alice's inbox keeps 3 to 8, of which 5 has run out. Her phone is at 4, her laptop at 6 and her tablet at 1."""
+    api = gateway.api
+    for device in ("phone", "laptop", "tablet"):
+        gateway.login("alice", device=device).close()
+    bob = gateway.login("bob")
+    sent = [
+        api.push("alice", text="trimmed", key="trimmed"),
+        api.push("alice", text="trimmed too"),
+        api.push("alice", data={"order": 2**70, "note": "déjà vu ✓"}, key="order"),
+        bob.request("publish", channel="$user/alice", text="from bob", key="order"),
+        api.push("alice", text="ran out", ttl=0.001, key="brief"),
+        api.push("alice", base64="AP8A/w=="),
+        api.push("alice", text="unacked"),
+        api.push("alice", data=None),
+    ]
+    for device, seq in (("tablet", 1), ("phone", 4), ("laptop", 6)):
+        client = gateway.login("alice", device=device)
+        client.request("ack", id=sent[seq - 1]["id"])
+    client.request("read", channel="$inbox", seq=4)
+    api.push("李", text="never connected")
+    api.delete("/v1/users/mallory/connections", revoke="true")
+
+
+def fill_channels(gateway):
+    for number in range(1, 6):
+        gateway.api.publish("prices/gold", data=number, key=f"tick-{number}")
+    gateway.login("bob").request("publish", channel="}odd{ name", text="braces are no hash tag", key="odd")
+
+
+def fill_conversations(gateway):
+    api = gateway.api
+    alice, bob, carol, dave = (gateway.login(user, claims=CLAIMS) for user in ("alice", "bob", "carol", "dave"))
+
+    direct = {"conversation": alice.request("send", to="bob", text="helo", key="greeting")["conversation"]}
+    bob.request("send", **direct, text="hi", reply_to=1)
+    alice.request("edit", **direct, seq=1, text="hello")
+    bob.request("react", **direct, seq=1, emoji="👍")
+    alice.request("send", **direct, text="unread")
+    bob.request("read", **direct, seq=2)
+
+    dave.request("send", to="alice", text="buy now")
+    alice.request("block", user="dave")
+    alice.request("block", user="carol")
+
+    team = {"conversation": "team"}
+    members = [{"user": "alice", "role": "owner"}, "bob", "carol"]
+    api.call("PUT", "/v1/conversations/team", {"members": members, "title": "Équipe"})
+    bob.request("send", **team, text="a slip", key="slip")
+    bob.request("edit", **team, seq=2, text="a worse slip")
+    bob.request("recall", **team, seq=2)
+    carol.request("send", **team, data={"goodbye": True})
+    api.delete("/v1/conversations/team/members/carol")
+    api.call("PUT", "/v1/conversations/team/members/dave", {"role": "reader"})
+    api.post("/v1/conversations/team/messages", {"from": "alice", "text": "welcom", "key": "welcome"})
+    edit = alice.request("edit", **team, seq=8, text="welcome")
+    dave.request("react", **team, seq=8, emoji="🎉")
+    bob.request("read", **team, seq=5)
+    bob.request("ack", channel="$chat/team", id=edit["id"])
+    bob.request("mute", **team)
+    return direct["conversation"]
+
+
+def questions(direct):
+    def get(path, **query):
+        return {"path": path, "query": query}
+
+    def op(user, name, **fields):
+        return {"user": user, "op": name, "fields": fields}
+
+    for channel in ("$user/alice", "$user/李", "prices/gold", "}odd{ name", "offers"):
+        yield get("/v1/history", channel=channel, after="0")
+    for key in ("order", "trimmed", "brief"):
+        yield get("/v1/users/alice/messages", key=key)
+    for conversation in ("team", direct):
+        yield get("/v1/history", channel=f"$chat/{conversation}", after="0")
+        yield get(f"/v1/conversations/{conversation}")
+        yield op("alice", "members", conversation=conversation)
+    for user in ("alice", "bob", "carol", "dave"):
+        yield op(user, "conversations")
+        yield op(user, "history", channel="$chat/team")
+    yield op("alice", "blocked")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as cleanup:
+        folder = Path(name)
+        limits = {"inbox_max": 6, "channel_max": 3, "offline_seconds": 0}
+        gateway = cleanup.enter_context(contextlib.closing(Gateway(folder, 1, 1, **SETTINGS, **limits)))
+        clock = cleanup.enter_context(contextlib.closing(WallClock(folder)))
+        clock.govern(gateway.redis)
+        # The only ttl that no test will outlive is one that starts in the future.
+        clock.set(200 * _YEAR)
+        store = gateway.start().redis.client
+        gateway.api.publish("offers", text="not yet run out", ttl=60)
+        # The rest is old from its first day.
+        clock.set(-5 * _YEAR)
+        gateway.entries[0].stop()
+        gateway.entries[0].start()
+
+        fill_inboxes(gateway)
+        fill_channels(gateway)
+        direct = fill_conversations(gateway)
+        answers = [{"question": question, "answer": ask(gateway, question)} for question in questions(direct)]
+        gateway.close_clients()
+        gateway.entries[0].stop()
+        wait_until(lambda: not store.exists("ll:leaving"), "everyone to be announced offline")
+        gateway.logics[0].stop()
+
+        path = Path(__file__).with_name(f"format-{store.hget('ll:store', 'format').decode()}.json")
+        with path.open("x") as file:
+            print(json.dumps({"keys": snapshot.take(store), "answers": answers}, indent=1), file=file)
+
+
+if __name__ == "__main__":
+    main()
