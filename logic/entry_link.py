@@ -101,7 +101,8 @@ class EntryLink:
             deliveries = [parcel.delivery for parcel in parcels]
             push = Push(self._logic, deliveries, self._kicks, self._doubt, self._lost, goodbye)
             self._kicks, self._doubt, self._lost = [], False, False
-            self._send(push)
+            if not self._send(push):
+                return
             for parcel in parcels:
                 parcel.confirmed.set()
             if goodbye:
@@ -109,7 +110,8 @@ class EntryLink:
             if self._parcels:
                 self._work.set()
 
-    def _send(self, push: Push) -> None:
+    def _send(self, push: Push) -> bool:
+        """Gives up only while this Logic stops. An Entry that gets no goodbye reads its logs."""
         self._busy_since = time.monotonic()
         failures = 0
         while True:
@@ -119,8 +121,11 @@ class EntryLink:
                 break
             except OSError as error:
                 self._client = None
+                if self._goodbye and isinstance(error, ConnectionRefusedError):
+                    return False
                 failures += 1
                 if failures == 2:
                     log.warning("cannot reach an Entry", node=self._node, cause=error)
                 gevent.sleep(_RETRY_SECONDS if failures > 1 else 0)
         self._busy_since = None
+        return True

@@ -9,7 +9,8 @@ import pytest
 
 from tests.faults.acting import await_more, crowd, pipeline, repeating, start_login
 from tests.faults.observing import data_of, history, metrics, node_id, redis_contents
-from tests.harness import API_KEY, run, unique, wait_until
+from tests.harness import API_KEY, free_port, run, unique, wait_until
+from tests.harness.hosts import with_hosts_file
 
 
 def by_signal(gateway, entry):
@@ -134,3 +135,37 @@ def test_entries_find_a_new_logic_by_name_and_stop_using_a_dead_one(make_gateway
     for number in range(20):
         pipeline(gateway.login(unique("sender"), transport="tcp"), channel, [number])
     assert metrics(gateway, entry)["logic_failures_total"] - failures < 5
+
+
+@pytest.mark.namespaces
+def test_entries_follow_a_name_whose_addresses_change(make_gateway, tmp_path, user, channel):
+    gateway, port, hosts = make_gateway(entries=0, logics=0), free_port(), tmp_path / "hosts"
+    old, new = (gateway.add_logic(rpc_host=f"127.0.0.{number}", logic_port=port) for number in (2, 3))
+    entry = gateway.add_entry(logic=[f"logic.test:{port}"])
+    entry.command = with_hosts_file(hosts, entry.command)
+    hosts.write_text("127.0.0.2 logic.test\n")
+    gateway.start()
+    client = gateway.login(user)
+    client.request("subscribe", channel=channel)
+    sent = []
+
+    def is_served_by(logic):
+        before = metrics(gateway, logic).get("messages_published_total", 0)
+        sent.extend(pipeline(client, channel, [len(sent)]))
+        return metrics(gateway, logic).get("messages_published_total", 0) > before
+
+    assert is_served_by(old)
+    # Written over in place, so that the name is never missing.
+    with hosts.open("r+") as file:
+        file.write("127.0.0.3")
+    wait_until(lambda: is_served_by(new))
+    assert not is_served_by(old)
+    assert data_of(client.messages(len(sent))) == list(range(len(sent)))
+
+
+def test_a_stopping_logic_does_not_wait_for_an_entry_that_is_gone(start_small, user):
+    gateway = start_small(rpc_seconds=600, lease_seconds=600)
+    gateway.login(user)
+    gateway.api.push(user, text="opens the link")
+    gateway.entries[0].kill()
+    assert gateway.logics[0].stop() == 0

@@ -27,6 +27,12 @@ def can_make_hosts():
         return False
 
 
+def with_hosts_file(path, command):
+    """The command, for which alone this file stands in for /etc/hosts."""
+    unshare = ["unshare", "--mount", *AS_ROOT[2:]]
+    return [*unshare, "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"', path, *command]
+
+
 def _call(function, *arguments):
     if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
