@@ -1,4 +1,4 @@
-"""The HTTP that comes before a WebSocket: the handshake, and the probes of load balancers."""
+"""The HTTP that comes before a WebSocket: the handshake, the probes of load balancers, and the JavaScript client."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from websockets.datastructures import Headers
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
-from longline.common import origins
+from longline.common import javascript, origins
 from longline.entry.protocols.base import Probe
 
 _PROBES = {b"/healthz": Probe(readiness=False), b"/readyz": Probe(readiness=True)}
@@ -37,8 +37,10 @@ def consider(head: bytes, allowed_origins: Sequence[str] = ()) -> Answer | Probe
     path = words[1].partition(b"?")[0] if len(words) == 3 else b""
     if path in _PROBES:
         return _PROBES[path]
+    if path == javascript.PATH.encode() and words[0] in (b"GET", b"HEAD"):
+        return Answer(javascript.http_response(with_body=words[0] == b"GET"))
     if path != b"/ws":
-        return Answer(plain(HTTPStatus.NOT_FOUND, "This port has the WebSocket at /ws, and /healthz and /readyz."))
+        return Answer(plain(HTTPStatus.NOT_FOUND, "This port has /ws, /longline.js, /healthz and /readyz."))
     # Used for the handshake alone: kept for the connection, it would cost 6 KB.
     handshake = ServerProtocol()
     handshake.receive_data(head)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import falcon
 from prometheus_client import Counter, Histogram
 
-from longline.common import jsonio
+from longline.common import javascript, jsonio
 from longline.common.errors import RequestError, Unauthorized, quoted
 from longline.common.logs import log
 from longline.common.settings import Settings
@@ -36,6 +36,7 @@ class Application:
         self.configure(settings)
         self.wsgi = falcon.App()
         self.wsgi.add_error_handler(falcon.HTTPError, _unrouted)
+        self.wsgi.add_route(javascript.PATH, SimpleNamespace(on_get=_client_module, on_head=_client_module))
         resources: dict[str, dict[str, object]] = {}
         for route in ROUTES:
             for method in ("get", "head") if route.method == "GET" else (route.method.lower(),):
@@ -70,6 +71,11 @@ class Application:
         presented = key.strip().encode("latin-1", "replace")
         if not any(hmac.compare_digest(presented, accepted) for accepted in self._keys):
             raise Unauthorized("the API key is wrong")
+
+
+def _client_module(request: falcon.Request, response: falcon.Response) -> None:
+    response.set_headers(javascript.HEADERS)
+    response.data = javascript.client_module()
 
 
 def _unrouted(request: falcon.Request, response: falcon.Response, error: falcon.HTTPError, _: object) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import run
+from tests.harness import Api, run
 
 CHECKOUT = Path(__file__).parents[2]
 LEFTOVERS = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules", "venv")
@@ -52,6 +52,8 @@ def test_an_installed_longline_delivers_a_push(requirement, make_up, tmp_path):
     shutil.rmtree(source)
 
     program = [home / "bin" / "longline"]
-    make_up(program=program).start()
+    up = make_up(program=program).start()
+    for port in up.settings["ws_port"], up.settings["api_port"]:
+        assert "export { Client }" in Api(port).request("GET", "/longline.js").text
     assert run(tmp_path, "push", "alice", "hello", program=program).returncode == 0
     assert json.loads(run(tmp_path, "listen", "alice", "--count", 1, program=program).stdout)["text"] == "hello"

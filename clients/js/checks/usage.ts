@@ -1,0 +1,35 @@
+// Compiled and never run: what the types must allow, and what they must refuse.
+
+import { Client, LonglineError } from "longline";
+import type * as declared from "longline";
+import type * as written from "../src/longline.js";
+
+type Same<One, Other> = [One, Other] extends [Other, One] ? true : false;
+true satisfies Same<keyof typeof declared, keyof typeof written>;
+true satisfies Same<keyof declared.Client, keyof written.Client>;
+
+const client = new Client("ws://127.0.0.1:8700/ws", { token: async () => "token", WebSocket });
+
+client.on("message", async (message) => message.binary?.byteLength);
+client.on("state", ({ error }) => error instanceof LonglineError && error.code);
+client.on("chat", (entry) => {
+  if (entry.kind === "read") entry.target satisfies number;
+  if (entry.kind === "member") entry.joined satisfies string[] | undefined;
+  // @ts-expect-error: typing has no seq
+  if (entry.kind === "typing") entry.seq;
+});
+
+const sent = await client.send({ to: "bob", data: { big: 2n ** 64n } });
+(await client.history(`$chat/${sent.conversation}`)).messages[0].kind satisfies string;
+(await client.publish("news", { binary: new Uint8Array(1), ttl: 60 })).seq satisfies number;
+
+// @ts-expect-error: a live message has no seq
+(await client.publish("news", { text: "now", durable: false })).seq;
+// @ts-expect-error: two bodies
+client.publish("news", { text: "one", data: 2 });
+// @ts-expect-error: no body
+client.send({ to: "bob" });
+// @ts-expect-error: a user and a conversation
+client.send({ to: "bob", conversation: "team", text: "hello" });
+// @ts-expect-error: no such event
+client.on("mesage", () => {});

@@ -1,0 +1,232 @@
+// Durations are seconds, and instants are epoch milliseconds. Answers keep the protocol's own field names.
+
+/** Integers that a `number` cannot hold exactly arrive as `bigint`. */
+export type Json = null | boolean | number | bigint | string | Json[] | { [name: string]: Json };
+
+/** One of the three. It arrives in the field that it was sent in. */
+export type Body =
+  | { data: unknown; text?: never; binary?: never }
+  | { text: string; data?: never; binary?: never }
+  | { binary: ArrayBuffer | ArrayBufferView; data?: never; text?: never };
+
+export interface Message {
+  /** `$inbox` for a push, and `$all` for a broadcast. */
+  channel: string;
+  time: number;
+  /** Absent from a live message, like `seq`. */
+  id?: string;
+  seq?: number;
+  /** Absent if the backend sent it. */
+  from?: string;
+  key?: string;
+  data?: Json;
+  text?: string;
+  binary?: Uint8Array;
+  /** It was recalled or erased, and has no body. */
+  removed?: boolean;
+}
+
+export type Role = "reader" | "member" | "admin" | "owner";
+
+interface Stored extends Message {
+  conversation: string;
+  id: string;
+  seq: number;
+}
+
+export interface ChatMessage extends Stored {
+  kind: "message";
+  reply_to?: number;
+}
+
+export interface ChatEdit extends Stored {
+  kind: "edit";
+  target: number;
+}
+
+export interface MemberChange extends Stored {
+  kind: "member";
+  count: number;
+  joined?: string[];
+  left?: string[];
+  roles?: Record<string, Role>;
+  partial?: boolean;
+  title?: string;
+  erased?: string;
+  deleted?: boolean;
+}
+
+/** A durable entry of a conversation. `target` is the seq of the message that it is about. */
+export type ChatEntry =
+  | ChatMessage
+  | ChatEdit
+  | MemberChange
+  | (Stored & { kind: "recall"; target: number })
+  | (Stored & { kind: "react"; target: number; emoji?: string; undo?: boolean });
+
+/** Live news of a conversation. It is not fetched again after a reconnect. */
+export type ChatSignal = { channel: string; conversation: string; time: number; from: string } & (
+  | { kind: "read" | "delivered"; target: number }
+  | { kind: "typing" }
+);
+
+export interface Conversation {
+  id: string;
+  title: string | null;
+  /** The other user, in a direct conversation. */
+  with?: string;
+  head: { id: string; seq: number; time: number };
+  last: ChatMessage | null;
+  last_edit?: ChatEdit;
+  unread: number;
+  read_seq: number;
+  role?: Role;
+  muted?: boolean;
+  left?: boolean;
+}
+
+export interface Member {
+  user: string;
+  role: Role;
+  read_seq: number;
+  delivered_seq: number;
+}
+
+export interface Receipt {
+  id: string;
+  seq: number;
+  duplicate?: boolean;
+}
+
+export interface ChatReceipt extends Receipt {
+  conversation: string;
+}
+
+/** At most one of `after`, `before` and `since`. With none, the newest page. */
+export interface HistoryOptions {
+  after?: string;
+  before?: string;
+  since?: number;
+  limit?: number;
+}
+
+export interface History<Item> {
+  /** Oldest first. */
+  messages: Item[];
+  more: boolean;
+  gap?: "trimmed" | "reset";
+}
+
+export type State = "connecting" | "connected" | "reconnecting" | "closed";
+
+export interface Events {
+  /** The inbox, broadcasts and subscriptions, one at a time. An inbox message is acked once its handlers finish. */
+  message: Message;
+  /** Every conversation of the user's, one entry at a time, with no hole and no repeat. */
+  chat: ChatEntry | ChatSignal;
+  /** A watched user's state: at first, at each change, and after a reconnect. */
+  presence: { user: string; online: boolean; last_seen: number | null };
+  /** Messages are gone, or may be. Reload what they would have told you. */
+  gap: { channel: string; reason: "trimmed" | "reset" | "reconnected" | "overflow"; conversation?: string };
+  unsubscribed: { channel: string; reason: string; conversation?: string };
+  /** Each change, and each failed attempt. `error` says why, unless the state is `connected`. */
+  state: { state: State; error?: LonglineError };
+  /** What a handler threw, and failures that no promise is waiting for. By default they go to the console. */
+  error: unknown;
+}
+
+export interface Options {
+  /** A function is asked again before each token expires. Without a token, the login is anonymous. */
+  token?: string | (() => string | Promise<string>);
+  /** Leave it out in a browser: two tabs that name the same device replace each other. */
+  device?: string;
+  platform?: string;
+  /** Starts the inbox after this id, in place of the stored place. */
+  after?: string;
+  /** The id of the last entry that you hold, by conversation. All others then come from their start. */
+  chatAfter?: Record<string, string>;
+  /** How long a request waits, through reconnects. 30 by default; `Infinity` is allowed. */
+  timeout?: number;
+  /** How much may wait for a slow handler before it is dropped and fetched again. 16 MiB by default. */
+  bufferBytes?: number;
+  /** For a platform that has none of its own, such as Node 20. */
+  WebSocket?: new (url: string) => unknown;
+}
+
+export class LonglineError extends Error {
+  constructor(code: string, message: string, details?: { key?: string; cause?: unknown });
+  /** One of the protocol's error codes, or `replaced`, `kicked`, `protocol_error`, `token_callback` or `closed`. */
+  code: string;
+  /** After `unavailable`, send again with this key to settle the outcome. */
+  key: string | undefined;
+}
+
+export class Client {
+  /** Starts to connect, and keeps doing so until `close`, or until the gateway says to stay away. */
+  constructor(url: string | URL, options?: Options);
+
+  readonly state: State;
+  /** These three are as of the latest login. */
+  readonly user: string | undefined;
+  readonly readSeq: number;
+  readonly maxMessageBytes: number | undefined;
+
+  /** Returns a function that removes the handler. */
+  on<Name extends keyof Events>(event: Name, handler: (value: Events[Name]) => unknown): () => void;
+  /** Waits for a connection. Requests need not wait for this. */
+  ready(): Promise<void>;
+  close(): void;
+
+  /** Follows a name or a filter, across reconnects. `id` is a name's head. */
+  subscribe(channel: string, options?: { after?: string }): Promise<{ id?: string }>;
+  unsubscribe(channel: string): Promise<void>;
+  /** A live message is never sent twice. */
+  publish(channel: string, message: Body & { durable: false }): Promise<object>;
+  /** Stored once, however often it has to be sent. */
+  publish(channel: string, message: Body & { durable?: true; key?: string; ttl?: number }): Promise<Receipt>;
+  history(channel: `$chat/${string}`, options?: HistoryOptions): Promise<History<ChatEntry>>;
+  history(channel?: string, options?: HistoryOptions): Promise<History<Message>>;
+  /** Who is subscribed to a channel. */
+  presence(
+    channel: string,
+    options?: { after?: string; limit?: number },
+  ): Promise<{ count: number; users: string[]; more: boolean }>;
+  /** Starts `presence` events about a user. */
+  watch(user: string): Promise<void>;
+  unwatch(user: string): Promise<void>;
+  /** Marks the inbox as seen, for all the user's devices. Returns the mark now in force. */
+  readInbox(seq: number): Promise<number>;
+  /** Asks the application's `call` hook. Never sent twice. */
+  call(method: string, data?: unknown): Promise<Json>;
+
+  send(
+    message: ({ to: string; conversation?: never } | { conversation: string; to?: never }) &
+      Body & { key?: string; reply_to?: number },
+  ): Promise<ChatReceipt>;
+  edit(conversation: string, seq: number, body: Body & { key?: string }): Promise<ChatReceipt>;
+  react(
+    conversation: string,
+    seq: number,
+    emoji: string,
+    options?: { undo?: boolean; key?: string },
+  ): Promise<ChatReceipt>;
+  recall(conversation: string, seq: number): Promise<void>;
+  /** Marks a conversation as seen. Returns the mark now in force. */
+  read(conversation: string, seq: number): Promise<number>;
+  /** Does nothing while there is no connection, and never fails. */
+  typing(conversation: string): void;
+  /** Newest first. Pass `next` as `before` for the next page. */
+  conversations(options?: {
+    before?: string;
+    limit?: number;
+  }): Promise<{ conversations: Conversation[]; more: boolean; next?: string }>;
+  members(
+    conversation: string,
+    options?: { after?: string; limit?: number },
+  ): Promise<{ count: number; members: Member[]; more: boolean }>;
+  mute(conversation: string, muted?: boolean): Promise<void>;
+  block(user: string, blocked?: boolean): Promise<void>;
+  blocked(): Promise<string[]>;
+}
+
+export {};

@@ -1,0 +1,94 @@
+// One WebSocket, and the heartbeats that show whether it is still alive.
+
+import { Timer } from "./timing.js";
+
+const LOGIN_SECONDS = 20;
+const PROBE_SECONDS = 5;
+
+export const PING_REF = "ping";
+
+/** Takes `ws:`, `http:` and their secure forms, and in a page a relative address. No path means /ws. */
+export function socketUrl(address) {
+  if (typeof address !== "string" && !(address instanceof URL)) throw new TypeError("the gateway's URL is missing");
+  const url = new URL(address, globalThis.location?.href);
+  if (!/^(ws|http)s?:$/.test(url.protocol)) throw new TypeError(`the URL must start with ws:// or wss://: ${address}`);
+  if (url.pathname === "/") url.pathname = "/ws";
+  url.hash = "";
+  return url.href.replace(/^http/, "ws");
+}
+
+export function socketClass(given = globalThis.WebSocket) {
+  if (typeof given === "function") return given;
+  throw new TypeError(
+    "this platform has no WebSocket (Node has one from version 22). Run `npm install ws`, " +
+      'then `import WebSocket from "ws"` and pass it: new Client(url, { token, WebSocket })',
+  );
+}
+
+export class Link {
+  #socket;
+  #onLost;
+  #closed = false;
+  #heartbeat;
+  #nextPing = new Timer();
+  #deadline = new Timer();
+
+  /** Neither `onFrame(text)` nor `onLost(why, code)` is called after `close`. */
+  constructor(Socket, url, firstFrame, onFrame, onLost) {
+    this.#onLost = onLost;
+    let why = `cannot reach ${url}`;
+    const socket = (this.#socket = new Socket(url));
+    socket.onopen = () => {
+      why = "the connection was lost";
+      this.send(firstFrame);
+    };
+    socket.onmessage = ({ data }) => {
+      if (this.#closed) return;
+      if (this.#heartbeat) this.#deadline.clear();
+      onFrame(data);
+    };
+    socket.onclose = ({ code, reason }) => this.#lose(reason || why, code);
+    // Some of Node's sockets report a failure to connect with no close after it.
+    socket.onerror = ({ message }) => this.#lose(message ? `${why}: ${message}` : why);
+    this.#deadline.set(LOGIN_SECONDS, () => this.#lose(`no answer from ${url}`));
+  }
+
+  send(frame) {
+    if (!this.#closed && this.#socket.readyState === 1) this.#socket.send(frame);
+  }
+
+  loggedIn(heartbeat) {
+    this.#heartbeat = heartbeat;
+    this.#deadline.clear();
+    this.#nextPing.set(heartbeat * 0.75, () => this.#beat());
+  }
+
+  /** After a sleep or a change of network, a socket can look open and lead nowhere. */
+  probe() {
+    this.#ping(Math.min(PROBE_SECONDS, this.#heartbeat));
+  }
+
+  close() {
+    this.#closed = true;
+    this.#nextPing.clear();
+    this.#deadline.clear();
+    this.#socket.close();
+  }
+
+  // Silence is counted from our own ping: a hidden tab's timers run late, and scripts never see the gateway's pings.
+  #beat() {
+    this.#ping(this.#deadline.isSet ? undefined : this.#heartbeat * 1.25);
+    this.#nextPing.set(this.#heartbeat * 0.75, () => this.#beat());
+  }
+
+  #ping(patience) {
+    this.send(JSON.stringify({ ref: PING_REF, op: "ping" }));
+    if (patience) this.#deadline.set(patience, () => this.#lose("the gateway has gone silent"));
+  }
+
+  #lose(why, code) {
+    if (this.#closed) return;
+    this.close();
+    this.#onLost(why, code);
+  }
+}

@@ -1,0 +1,65 @@
+// What has arrived and waits for the application, which gets one item at a time, in order.
+//
+// A WebSocket cannot stop reading. So a full mailbox sheds what arrives, with no place moved, and once
+// the application has made room, a new connection fetches it again.
+
+export class Mailbox {
+  #events;
+  #capacity;
+  #onHandled;
+  #onRoom;
+  #first;
+  #last;
+  #size = 0;
+  #running = false;
+  #shedding = false;
+
+  /** `onHandled(value, succeeded)` follows each item. `onRoom()` asks for a new connection. */
+  constructor(events, capacity, onHandled, onRoom) {
+    this.#events = events;
+    this.#capacity = capacity;
+    this.#onHandled = onHandled;
+    this.#onRoom = onRoom;
+  }
+
+  /** Once false, it stays so for the connection: a later message would leave a hole behind it. */
+  admits() {
+    this.#shedding ||= this.#size >= this.#capacity;
+    return !this.#shedding;
+  }
+
+  connected() {
+    this.#shedding = false;
+  }
+
+  put(event, value, size = 0) {
+    const item = { event, value, size, next: undefined };
+    if (this.#first) this.#last.next = item;
+    else this.#first = item;
+    this.#last = item;
+    this.#size += size;
+    this.run();
+  }
+
+  clear() {
+    this.#first = this.#last = undefined;
+  }
+
+  async run() {
+    if (this.#running) return;
+    this.#running = true;
+    // Not in the middle of the client's own work on a frame.
+    await undefined;
+    // A message waits for a handler. A notice does not.
+    while (this.#first && (this.#first.size === 0 || this.#events.has(this.#first.event))) {
+      const { event, value, size, next } = this.#first;
+      this.#first = next;
+      if (!next) this.#last = undefined;
+      const succeeded = await this.#events.emit(event, value);
+      this.#size -= size;
+      if (size) this.#onHandled(value, succeeded);
+      if (this.#shedding && this.#size <= this.#capacity / 2) this.#onRoom();
+    }
+    this.#running = false;
+  }
+}
