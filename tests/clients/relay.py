@@ -13,6 +13,7 @@ class Relay:
         self.connections = 0
         self.cut_at = None  # The next answer that holds these bytes is lost, along with its connection.
         self._sockets, self._muted = [], set()
+        self._gate = threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def mute(self):
@@ -21,6 +22,13 @@ class Relay:
 
     def cut(self):
         _hang_up(*self._sockets)
+
+    @contextlib.contextmanager
+    def down(self):
+        """Cuts the present connections, and keeps new ones waiting."""
+        with self._gate:
+            self.cut()
+            yield
 
     def close(self):
         _hang_up(self._listener, *self._sockets)
@@ -31,8 +39,9 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                server = socket.create_connection(("127.0.0.1", self._target))
-                self._sockets += [client, server]
+                with self._gate:
+                    server = socket.create_connection(("127.0.0.1", self._target))
+                    self._sockets += [client, server]
                 self.connections += 1
                 for arguments in ((client, server, False), (server, client, True)):
                     threading.Thread(target=self._carry, args=arguments, daemon=True).start()

@@ -1,6 +1,6 @@
 """The shapes of the gateway's answers. They are plain dicts, and a newer gateway may add keys."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from longline.clients.messages import Message, read_message
 
@@ -57,6 +57,72 @@ class Node(TypedDict):
     address: str
     connections: int
     draining: bool
+
+
+class Sent(TypedDict):
+    """Recalling what has been recalled adds no entry, and so has no `id` or `seq`."""
+
+    conversation: str
+    id: str
+    seq: int
+    duplicate: bool
+
+
+class Head(TypedDict):
+    id: str
+    seq: int
+    time: int
+
+
+# `with` is a keyword.
+_Direct = TypedDict("_Direct", {"with": NotRequired[str]})
+
+
+class Conversation(_Direct):
+    id: str
+    title: str | None
+    head: Head
+    last: Message | None
+    last_edit: NotRequired[Message]
+    unread: int
+    read_seq: int
+    role: NotRequired[str]
+    muted: NotRequired[bool]
+    left: NotRequired[bool]
+
+
+class Conversations(TypedDict):
+    conversations: list[Conversation]
+    more: bool
+    next: NotRequired[str]
+
+
+class Member(TypedDict):
+    user: str
+    role: str
+    read_seq: int
+    delivered_seq: int
+
+
+class Members(TypedDict):
+    count: int
+    members: list[Member]
+    more: bool
+
+
+class Roster(TypedDict):
+    id: str
+    title: str | None
+    members: list[str]
+    roles: dict[str, str]
+
+
+def read_conversations(answer: dict[str, Any]) -> Conversations:
+    rows = [
+        row | {name: read_message(row[name]) for name in ("last", "last_edit") if row.get(name)}
+        for row in answer["conversations"]
+    ]
+    return cast(Conversations, answer | {"conversations": rows})
 
 
 def read_history(answer: dict[str, Any]) -> History:

@@ -13,7 +13,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationParseErro
 
 from longline.clients.backoff import Backoff
 from longline.clients.errors import Error, describe
-from longline.clients.fields import user_id
+from longline.clients.fields import user_id, user_ids
 from longline.clients.retries import Attempt, Outcome, refusal
 
 POOL_SIZE = 32
@@ -60,6 +60,7 @@ class Api:
         subscribe: str | Iterable[str] = (),
         publish: str | Iterable[str] = (),
         deny: str | Iterable[str] = (),
+        dm: str | int | Iterable[str | int] = (),
         claims: Mapping[str, Any] | None = None,
     ) -> str:
         """Sign a token that lasts `ttl` seconds, with no request. `claims` adds others, such as `aud` and `iss`."""
@@ -72,6 +73,8 @@ class Api:
             # Taken letter by letter, "room/#" would grant "#".
             if listed := [filters] if isinstance(filters, str) else list(filters):
                 payload[claim] = listed
+        if users := user_ids(dm):
+            payload["dm"] = users
         return jwt.encode({**payload, **(claims or {})}, self._secret, "HS256")
 
     def _schedule(self) -> Iterator[tuple[float, bool]]:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-from longline.clients import routes
+from longline.clients import chat_routes, routes
 from longline.clients.api import POOL_SIZE, Api
 from longline.clients.methods import documented_as
 from longline.clients.retries import Plan
@@ -39,6 +39,13 @@ class AsyncBackend(Api):
     drain = _method(routes.drain)
     metrics = _method(routes.metrics)
     ready = _method(routes.ready)
+
+    put_conversation = _method(chat_routes.put_conversation)
+    conversation = _method(chat_routes.conversation)
+    delete_conversation = _method(chat_routes.delete_conversation)
+    put_member = _method(chat_routes.put_member)
+    remove_member = _method(chat_routes.remove_member)
+    send = _method(chat_routes.send)
 
     async def close(self) -> None:
         """Let go of the idle HTTP connections and threads."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from ssl import SSLContext
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from longline.clients import ops, shell
+from longline.clients import chat_ops, ops, shell
 from longline.clients.async_link import AsyncLink, TokenCallback
 from longline.clients.errors import Error
 from longline.clients.messages import Message, Notice
@@ -56,6 +56,17 @@ class AsyncClient(shell.SessionView):
     presence = _method(ops.presence)
     read = _method(ops.read)
     call = _method(ops.call)
+
+    send = _method(chat_ops.send)
+    edit = _method(chat_ops.edit)
+    recall = _method(chat_ops.recall)
+    react = _method(chat_ops.react)
+    typing = _method(chat_ops.typing)
+    mute = _method(chat_ops.mute)
+    block = _method(chat_ops.block)
+    blocked = _method(chat_ops.blocked)
+    conversations = _method(chat_ops.conversations)
+    members = _method(chat_ops.members)
 
     async def connect(self) -> None:
         """Wait for the first login, and close the client if it fails. Without this call, first use connects."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, Self, TypeVar, cast
 
-from longline.clients import routes
+from longline.clients import chat_routes, routes
 from longline.clients.api import Api
 from longline.clients.methods import documented_as
 from longline.clients.retries import Plan
@@ -37,6 +37,13 @@ class Backend(Api):
     drain = _method(routes.drain)
     metrics = _method(routes.metrics)
     ready = _method(routes.ready)
+
+    put_conversation = _method(chat_routes.put_conversation)
+    conversation = _method(chat_routes.conversation)
+    delete_conversation = _method(chat_routes.delete_conversation)
+    put_member = _method(chat_routes.put_member)
+    remove_member = _method(chat_routes.remove_member)
+    send = _method(chat_routes.send)
 
     def close(self) -> None:
         """Let go of the idle HTTP connections."""

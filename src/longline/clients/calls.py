@@ -11,6 +11,7 @@ from longline.clients.backoff import Backoff
 from longline.clients.errors import Error
 from longline.clients.fields import Fields, encode
 from longline.clients.ops import Op
+from longline.clients.sizes import oversize
 
 T = TypeVar("T")
 
@@ -51,10 +52,13 @@ class Calls:
         call = self._unsent[ref] = Call(op, ref, encode({"ref": ref, "op": op.name, **op.fields}), urgent, on_done)
         return call
 
-    def send(self, now: float) -> list[bytes]:
+    def send(self, now: float, max_message_bytes: int | None) -> list[bytes]:
         """The frames that are due: urgent ones first, and otherwise in the order in which they were first made."""
         if now < self.due_at:
             return []
+        for call in list(self._unsent.values()):
+            if max_message_bytes and (error := oversize(call.op.fields, call.frame, max_message_bytes)):
+                self.fail(call, error)
         due = sorted(self._unsent.values(), key=lambda call: (not call.urgent, call.ref))
         self.sent |= self._unsent
         self._unsent = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ssl import SSLContext
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from longline.clients import ops, shell
+from longline.clients import chat_ops, ops, shell
 from longline.clients.errors import Error
 from longline.clients.link import Link
 from longline.clients.messages import Message, Notice
@@ -26,8 +26,8 @@ def _method(op: Callable[P, ops.Op[T]]) -> Callable[Concatenate["Client", P], T]
 class Client(shell.SessionView):
     """One user's connection, kept alive in the background. Iterate over it for the messages.
 
-    An inbox message is acked when the next is asked for, on `ack()`, or when the `with` block ends
-    without an exception. One thread receives; any thread may call the other methods.
+    An inbox or chat message is acked when the next is asked for, on `ack()`, or when the `with` block
+    ends without an exception. One thread receives; any thread may call the other methods.
     """
 
     def __init__(
@@ -63,6 +63,17 @@ class Client(shell.SessionView):
     presence = _method(ops.presence)
     read = _method(ops.read)
     call = _method(ops.call)
+
+    send = _method(chat_ops.send)
+    edit = _method(chat_ops.edit)
+    recall = _method(chat_ops.recall)
+    react = _method(chat_ops.react)
+    typing = _method(chat_ops.typing)
+    mute = _method(chat_ops.mute)
+    block = _method(chat_ops.block)
+    blocked = _method(chat_ops.blocked)
+    conversations = _method(chat_ops.conversations)
+    members = _method(chat_ops.members)
 
     def connect(self) -> None:
         """Wait for the first login, and close the client if it fails. Without this call, first use connects."""

@@ -3,11 +3,11 @@
 import base64
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from longline.clients.errors import Error
-from longline.common import names
+from longline.common import names, places
 from longline.common.errors import BadRequest
 
 Fields = dict[str, Any]
@@ -38,15 +38,27 @@ def keyed(fields: Mapping[str, Any]) -> Fields:
     return dict(fields)
 
 
-def user_id(user: str | int) -> str:
+def user_id(user: str | int, what: str = "user") -> str:
     try:
-        return names.user_id(user)
+        return names.user_id(user, what)
     except BadRequest as error:
         raise Error(error.code, str(error)) from None
 
 
-def encode(fields: Mapping[str, Any]) -> bytes:
+def user_ids(users: str | int | Iterable[str | int]) -> list[str]:
+    """A string is one user, and not a user for each letter."""
+    return [user_id(user) for user in ([users] if isinstance(users, str | int) else users)]
+
+
+def place(after: object) -> str:
     try:
-        return json.dumps(fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+        return places.checked(after, "after")
+    except BadRequest as error:
+        raise Error(error.code, str(error)) from None
+
+
+def encode(value: object) -> bytes:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise Error("bad_request", f"this cannot be sent as JSON: {error}") from None

@@ -1,11 +1,13 @@
 """What has arrived and the application has not yet finished with, and the acks for what it has. No I/O."""
 
 from collections import Counter, deque
+from functools import partial
 from typing import Any, NamedTuple
 
 from longline.clients import ops
 from longline.clients.calls import Call, Calls
 from longline.clients.messages import Message, Notice
+from longline.common.names import INBOX
 
 # About what the Python objects of one small message take, beyond its text.
 _ENTRY_BYTES = 800
@@ -26,9 +28,9 @@ class Mailbox:
         self._entries: deque[_Entry] = deque()
         self._bytes = 0
         self._told: Counter[Notice] = Counter()
-        self._in_hand: str | None = None
-        self._finished: str | None = None
-        self._ack: Call[None] | None = None
+        self._in_hand: tuple[str, str] | None = None
+        self._finished: dict[str, str] = {}
+        self._acks: dict[str, Call[None]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -43,10 +45,10 @@ class Mailbox:
 
     @property
     def acking(self) -> bool:
-        return self._ack is not None and not self._ack.done
+        return any(not ack.done for ack in self._acks.values())
 
     def put(self, item: Message | Notice, size: int, ack: str | None) -> None:
-        """`ack` is the inbox's place once the application has finished with the item."""
+        """`ack` is the place to ack, in the item's channel, once the application has finished with the item."""
         self._entries.append(_Entry(item, size + _ENTRY_BYTES, ack))
         self._bytes += size + _ENTRY_BYTES
 
@@ -61,7 +63,8 @@ class Mailbox:
             self._entries.append(_Entry(notice, 0, None))
 
     def take(self) -> Message | Notice:
-        item, size, self._in_hand = self._entries.popleft()
+        item, size, ack = self._entries.popleft()
+        self._in_hand = (item.channel, ack) if item.channel and ack else None
         self._bytes -= size
         if isinstance(item, Notice) and not size:
             self._told[item] -= 1
@@ -72,16 +75,29 @@ class Mailbox:
     def finish(self) -> None:
         """The application is done with what it took last."""
         if self._in_hand:
-            self._finished, self._in_hand = self._in_hand, None
-            self._send_ack()
+            (channel, place), self._in_hand = self._in_hand, None
+            self._finished[channel] = place
+            if channel not in self._acks:
+                self._send_ack(channel)
+
+    def withdraw(self, channel: str) -> None:
+        """Take back a channel's durable messages, which are going to be fetched again."""
+        self._entries = deque(
+            entry
+            for entry in self._entries
+            if not (isinstance(entry.item, Message) and entry.item.channel == channel and entry.item.id)
+        )
+        self._bytes = sum(entry.size for entry in self._entries)
 
     def clear(self) -> None:
         self._entries.clear()
         self._bytes = 0
 
-    def _send_ack(self, answered: Call[Any] | None = None) -> None:
-        # Acks are cumulative, so one at a time is enough. One that is refused names a place from
-        # before a reset, and the gap that announces the reset brings the next.
-        if self._finished and not self.acking:
-            self._ack = self._calls.add(ops.without_result("ack", id=self._finished), self._send_ack)
-            self._finished = None
+    def _send_ack(self, channel: str, answered: Call[Any] | None = None) -> None:
+        # Acks are cumulative, so one at a time for each channel is enough. One that is refused names a
+        # place from before a reset, whose gap brings the next, or in a conversation that the user has left.
+        if place := self._finished.pop(channel, None):
+            ack = ops.without_result("ack", id=place, channel=None if channel == INBOX else channel)
+            self._acks[channel] = self._calls.add(ack, partial(self._send_ack, channel))
+        else:
+            del self._acks[channel]

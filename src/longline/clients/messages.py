@@ -4,6 +4,10 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from longline.common.names import CHAT_PREFIX, is_filter
+
+_NOT_DETAILS = {"channel", "time", "id", "seq", "from", "key", "data", "text", "base64", "removed", "kind"}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Message:
@@ -11,6 +15,8 @@ class Message:
 
     `sender` is None when the backend sent it. A live message has no `id` or `seq`. `time` is in epoch
     milliseconds. `raw` is the JSON object as it came, with any fields that this version does not know.
+
+    Only a conversation's entries have a `kind`, and its `details`, such as `target` and `emoji`.
     """
 
     channel: str
@@ -23,7 +29,14 @@ class Message:
     text: str | None = None
     binary: bytes | None = None
     removed: bool = False
+    kind: str | None = None
+    details: dict[str, Any] = field(default_factory=dict, hash=False)
     raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def conversation(self) -> str | None:
+        """The id of the conversation that this is an entry of."""
+        return self.channel.removeprefix(CHAT_PREFIX) if is_conversation(self.channel) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +46,10 @@ class Notice:
     kind: Literal["gap", "unsubscribed", "connected", "disconnected"]
     channel: str | None = None
     reason: str = ""
+
+
+def is_conversation(channel: str) -> bool:
+    return channel.startswith(CHAT_PREFIX) and not is_filter(channel)
 
 
 def read_message(fields: dict[str, Any]) -> Message:
@@ -47,5 +64,7 @@ def read_message(fields: dict[str, Any]) -> Message:
         text=fields.get("text"),
         binary=base64.b64decode(fields["base64"]) if "base64" in fields else None,
         removed=fields.get("removed", False),
+        kind=fields.get("kind"),
+        details={name: fields[name] for name in fields if name not in _NOT_DETAILS} if "kind" in fields else {},
         raw=fields,
     )

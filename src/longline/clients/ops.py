@@ -75,6 +75,6 @@ def call(method: str, data: object = None) -> Op[Any]:
     return Op("call", {"method": method, "data": data}, lambda result: result.get("data"), repeatable=False)
 
 
-def read(seq: int) -> Op[None]:
-    """Record, for all the user's devices, that the user has seen the inbox up to `seq`."""
-    return without_result("read", channel=INBOX, seq=seq)
+def read(seq: int, *, conversation: str | None = None) -> Op[None]:
+    """Record, for all the user's devices, that the user has seen the inbox, or a conversation, up to `seq`."""
+    return without_result("read", channel=INBOX if conversation is None else None, conversation=conversation, seq=seq)

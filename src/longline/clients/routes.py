@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 from longline.clients import errors
 from longline.clients.answers import Delivery, History, Node, Presence, Published, Pushed, User, read_history
 from longline.clients.errors import Error
-from longline.clients.fields import Fields, body, encode, given, is_durable, keyed, user_id
+from longline.clients.fields import Fields, body, encode, given, is_durable, keyed, user_id, user_ids
 from longline.clients.messages import read_message
 from longline.clients.retries import Attempt, Outcome, Plan, fetch, fetch_json, parse
 
@@ -23,9 +23,8 @@ def push(
     ttl: float | None = None,
 ) -> Plan[list[Pushed]]:
     """Send a message to the inbox of one user, or of up to 1,000. The answer has an entry for each."""
-    listed = [user_id(user) for user in ([users] if isinstance(users, str | int) else users)]
-    fields = given(users=listed, durable=durable, key=key, ttl=ttl) | body(data, text, binary)
-    pushed: list[Pushed] = (yield from _send("/v1/push", fields))["messages"]
+    fields = given(users=user_ids(users), durable=durable, key=key, ttl=ttl) | body(data, text, binary)
+    pushed: list[Pushed] = (yield from post_message("/v1/push", fields))["messages"]
     return pushed
 
 
@@ -41,7 +40,7 @@ def publish(
 ) -> Plan[Published]:
     """Send a message to a channel."""
     fields = given(channel=channel, durable=durable, key=key, ttl=ttl) | body(data, text, binary)
-    published: Published = yield from _send("/v1/publish", fields)
+    published: Published = yield from post_message("/v1/publish", fields)
     return published
 
 
@@ -78,55 +77,55 @@ def history(
     limit: int | None = None,
 ) -> Plan[History]:
     """One page of a channel, oldest first: the newest page, unless `after`, `before` or `since` says which."""
-    target = _target("history", channel=channel, after=after, before=before, since=since, limit=limit)
+    target = target_of("history", channel=channel, after=after, before=before, since=since, limit=limit)
     return read_history((yield from fetch_json(Attempt("GET", target))))
 
 
 def presence(channel: str, *, after: str | None = None, limit: int | None = None) -> Plan[Presence]:
     """One page of the users who are subscribed to a channel. `after` is the last user of the page before."""
-    return fetch_json(Attempt("GET", _target("presence", channel=channel, after=after, limit=limit)))
+    return fetch_json(Attempt("GET", target_of("presence", channel=channel, after=after, limit=limit)))
 
 
 def user(user: str | int) -> Plan[User]:
     """Whether a user is online, their connections, and why the last one closed."""
-    return fetch_json(Attempt("GET", _target("users", user_id(user))))
+    return fetch_json(Attempt("GET", target_of("users", user_id(user))))
 
 
 def delivery(user: str | int, id: str | None = None, *, key: str | None = None) -> Plan[Delivery]:
     """Whether a message in a user's inbox was acked, and by which devices. Name it by its id or by its key."""
     if (id is None) == (key is None):
         raise Error("bad_request", "name the message by either its id or its key")
-    target = _target("users", user_id(user), "messages", *([] if id is None else [id]), key=key)
+    target = target_of("users", user_id(user), "messages", *([] if id is None else [id]), key=key)
     answer = yield from fetch_json(Attempt("GET", target))
     return {"message": read_message(answer), "state": answer["state"], "devices": answer["devices"]}
 
 
 def kick(user: str | int, *, device: str | None = None, revoke: bool = False) -> Plan[int]:
     """Close a user's connections, and count them. `revoke` also refuses the tokens that were issued until now."""
-    target = _target("users", user_id(user), "connections", device=device, revoke="true" if revoke else None)
+    target = target_of("users", user_id(user), "connections", device=device, revoke="true" if revoke else None)
     closed: int = (yield from fetch_json(Attempt("DELETE", target)))["closed"]
     return closed
 
 
 def erase(user: str | int) -> Plan[None]:
     """Erase what is stored for a user."""
-    yield from fetch_json(Attempt("DELETE", _target("users", user_id(user))))
+    yield from fetch_json(Attempt("DELETE", target_of("users", user_id(user))))
 
 
 def nodes() -> Plan[list[Node]]:
     """The gateway's running processes."""
-    found: list[Node] = (yield from fetch_json(Attempt("GET", _target("nodes"))))["nodes"]
+    found: list[Node] = (yield from fetch_json(Attempt("GET", target_of("nodes"))))["nodes"]
     return found
 
 
 def drain(node: str) -> Plan[None]:
     """Have an Entry send its clients to the others."""
-    yield from fetch_json(Attempt("POST", _target("nodes", node, "drain"), b"{}"))
+    yield from fetch_json(Attempt("POST", target_of("nodes", node, "drain"), b"{}"))
 
 
 def metrics() -> Plan[str]:
     """Every node's metrics, in Prometheus's text format."""
-    return (yield from fetch(Attempt("GET", _target("metrics")))).decode()
+    return (yield from fetch(Attempt("GET", target_of("metrics")))).decode()
 
 
 def ready() -> Plan[bool]:
@@ -134,12 +133,12 @@ def ready() -> Plan[bool]:
     return (yield Attempt("GET", "/readyz")).error is None
 
 
-def _send(target: str, fields: Fields) -> Plan[Any]:
+def post_message(target: str, fields: Fields) -> Plan[Any]:
     fields = keyed(fields)
     return fetch_json(Attempt("POST", target, encode(fields)), is_durable(fields), fields.get("key"))
 
 
-def _target(*segments: str, **query: object) -> str:
+def target_of(*segments: str, **query: object) -> str:
     for segment in segments:
         # WSGI decodes %2F before routing, so escaping would not keep such a request on its route.
         if not segment or "/" in segment:

@@ -1,4 +1,4 @@
-"""A user's conversation with the gateway, across any number of connections. No I/O, and no clock.
+"""A user's dealings with the gateway, across any number of connections. No I/O, and no clock.
 
 A shell opens a connection at `reconnect_at`, and reports `opened`, each frame `received`, and `lost`.
 It calls `poll` at `poll_at` and sends the frames. It closes the connection once `linked` is false.
@@ -20,11 +20,12 @@ from typing import Any, TypeVar
 from longline.clients import errors, ops
 from longline.clients.backoff import Backoff
 from longline.clients.calls import Call, Calls
+from longline.clients.chat import ALL_CONVERSATIONS, Chat
 from longline.clients.credentials import Credentials
 from longline.clients.errors import Error
 from longline.clients.fields import Fields, encode, given
 from longline.clients.mailbox import Mailbox
-from longline.clients.messages import Message, Notice, read_message
+from longline.clients.messages import Message, Notice, is_conversation, read_message
 from longline.clients.subscriptions import Subscriptions
 from longline.common.errors import Close
 from longline.common.names import INBOX
@@ -55,7 +56,8 @@ class Session:
         self._calls = Calls(self._random)
         self.credentials = Credentials(token, renewable, self._random)
         self.mailbox = Mailbox(self._calls, buffer_bytes)
-        self._subscriptions = Subscriptions(self._calls, self.mailbox)
+        self._chat = Chat(self._calls, self.mailbox)
+        self._subscriptions = Subscriptions(self._calls, self.mailbox, self._chat)
         self._backoff = Backoff(0.5, 15, self._random)
         self._identity = given(device=device, platform=platform)
         self._inbox_place = after
@@ -73,6 +75,7 @@ class Session:
         self._presented: str | None = None
         self._login_error: Error | None = None
         self._shedding = False
+        self._max_message_bytes: int | None = None
 
     # The application's side.
 
@@ -132,7 +135,7 @@ class Session:
             return math.inf
         if self._must_refetch:
             return min(self._ping_at, self.credentials.due_at) if self._calls.sent else -math.inf
-        if self._has_newer_token:
+        if self._has_newer_token or self._chat.can_fetch:
             return -math.inf
         return min(self._ping_at, self._calls.due_at, self.credentials.due_at)
 
@@ -144,7 +147,8 @@ class Session:
             if self._has_newer_token:
                 self._presented = self.credentials.token
                 self._calls.add(ops.Op("refresh", {"token": self._presented}, dict, repeatable=False), urgent=True)
-            frames = self._calls.send(now)
+            self._chat.fetch()
+            frames = self._calls.send(now, self._max_message_bytes)
         elif not self._calls.sent:
             # Requests in flight were waited for, so that no live publish is left in doubt.
             self.lost("overflow", now)
@@ -185,6 +189,7 @@ class Session:
         self.trouble = refusal.message if refusal else why
         self._calls.connection_lost(why, keys_last=not self.credentials.anonymous)
         self._subscriptions.connection_lost()
+        self._chat.connection_lost()
         self.reconnect_at = now + retry_ms / 1000 + self._backoff.next()
 
     @property
@@ -210,12 +215,29 @@ class Session:
         self._shedding = self._shedding or self.mailbox.full
         if self._shedding:
             # What a filter loses is announced when it is subscribed to again.
-            if place is None and (channel in self._subscriptions or channel.startswith("$")):
+            if (
+                place is None
+                and channel != ALL_CONVERSATIONS
+                and (channel in self._subscriptions or channel.startswith("$"))
+            ):
                 self.mailbox.tell(Notice("gap", channel, "overflow"))
             return
+        self._backoff.reset()
+        if event == "gap" and channel == ALL_CONVERSATIONS:
+            self._chat.doubt()
+            if channel in self._subscriptions:
+                self._accept(event, fields, size, place)
+        elif event == "gap" and is_conversation(channel):
+            self._chat.on_gap(channel, fields.get("reason", ""))
+        elif place and is_conversation(channel):
+            self._chat.on_entry(fields, size)
+        else:
+            self._accept(event, fields, size, place)
+
+    def _accept(self, event: str, fields: Fields, size: int, place: str | None) -> None:
+        channel = fields["channel"]
         item = read_message(fields) if event == "message" else Notice("gap", channel, fields.get("reason", ""))
         self.mailbox.put(item, size, ack=place if channel == INBOX else None)
-        self._backoff.reset()
         if place and channel == INBOX:
             self._inbox_place = place
         elif place:
@@ -239,13 +261,16 @@ class Session:
 
     def _on_login(self, result: Fields, now: float) -> None:
         self.user, self.read_seq = result["user"], result.get("read_seq", 0)
-        self._inbox_place = result.get("after")
+        self._inbox_place, self._max_message_bytes = result.get("after"), result.get("max_message_bytes")
         self._ping_every, self.silence_limit = result["heartbeat"] * 0.75, result["heartbeat"] * 2
         self._ping_at = now + self._ping_every
         self.logged_in, self.trouble = True, ""
         self.credentials.accepted()
         self.mailbox.tell(Notice("connected"))
         self._subscriptions.resume()
+        # An anonymous login has no time, and no conversations.
+        if "time" in result:
+            self._chat.logged_in(result["user"], result["time"])
 
     def _on_answer(self, call: Call[Any], result: Fields, error: Error | None, now: float) -> None:
         if error is None:

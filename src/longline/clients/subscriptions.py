@@ -1,13 +1,15 @@
 """What a session follows, and the place that each channel resumes from. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from longline.clients import ops
 from longline.clients.calls import Call, Calls
+from longline.clients.chat import Chat
 from longline.clients.errors import Error
+from longline.clients.fields import place
 from longline.clients.mailbox import Mailbox
-from longline.clients.messages import Notice
+from longline.clients.messages import Notice, is_conversation
 from longline.common.names import EVERYONE, INBOX, is_filter
 
 
@@ -15,12 +17,13 @@ from longline.common.names import EVERYONE, INBOX, is_filter
 class _Subscription:
     first: Call[Any]
     latest: Call[Any]
+    after: str | None
     place: str | None
 
 
 class Subscriptions:
-    def __init__(self, calls: Calls, mailbox: Mailbox) -> None:
-        self._calls, self._mailbox = calls, mailbox
+    def __init__(self, calls: Calls, mailbox: Mailbox, chat: Chat) -> None:
+        self._calls, self._mailbox, self._chat = calls, mailbox, chat
         self._followed: dict[str, _Subscription] = {}
         self._leaving: set[Call[Any]] = set()
 
@@ -30,11 +33,14 @@ class Subscriptions:
     def add(self, op: ops.Op[Any]) -> Call[Any]:
         channel, after = _channel(op), op.fields.get("after")
         if known := self._followed.get(channel):
-            if after not in (None, known.first.op.fields.get("after")):
+            if after not in (None, known.after):
                 raise Error("conflict", f"already subscribed to {channel}: unsubscribe first to start from elsewhere")
             return known.first
+        if after is not None and is_conversation(channel):
+            # `Chat` keeps a conversation's place, and fetches what came after it.
+            after, op = place(after), replace(op, fields={"channel": channel})
         call = self._calls.add(op, self._answered)
-        self._followed[channel] = _Subscription(call, call, after)
+        self._followed[channel] = _Subscription(call, call, after, op.fields.get("after"))
         return call
 
     def remove(self, op: ops.Op[Any], connected: bool) -> Call[Any]:
@@ -57,7 +63,9 @@ class Subscriptions:
     def ended_by_server(self, channel: str, reason: str) -> None:
         if (known := self._followed.get(channel)) and known.latest.done:
             del self._followed[channel]
-            self._mailbox.tell(Notice("unsubscribed", channel, reason))
+        elif not is_conversation(channel):
+            return
+        self._tell_of_end(channel, reason)
 
     def connection_lost(self) -> None:
         for call in list(self._leaving):
@@ -76,11 +84,19 @@ class Subscriptions:
         if call.error:
             del self._followed[channel]
             if resumed:
-                self._mailbox.tell(Notice("unsubscribed", channel, call.error.code))
+                self._tell_of_end(channel, call.error.code)
+        elif is_conversation(channel):
+            self._chat.on_subscribed(channel, call.reply["id"], known.after, resumed)
         elif not is_filter(channel):
             known.place = known.place or call.reply.get("id")
         elif resumed:
             self._mailbox.tell(Notice("gap", channel, "reconnected"))
+
+    def _tell_of_end(self, channel: str, reason: str) -> None:
+        if is_conversation(channel):
+            self._chat.on_removal(channel)
+        else:
+            self._mailbox.tell(Notice("unsubscribed", channel, reason))
 
 
 def _channel(op: ops.Op[Any]) -> str:

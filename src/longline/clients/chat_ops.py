@@ -1,0 +1,81 @@
+"""The requests that a user's client makes about conversations. Like those of `ops`, they are both clients' methods."""
+
+from typing import cast
+
+from longline.clients.answers import Conversations, Members, Sent, read_conversations
+from longline.clients.fields import Fields, body, given, keyed
+from longline.clients.ops import Op, without_result
+
+
+def send(
+    data: object = ...,
+    *,
+    to: str | int | None = None,
+    conversation: str | None = None,
+    text: str | None = None,
+    binary: bytes | None = None,
+    reply_to: int | None = None,
+    key: str | None = None,
+) -> Op[Sent]:
+    """Write `to` a user or in a `conversation`. It is stored once, however often it has to be sent."""
+    return _write(
+        "send", given(to=to, conversation=conversation, reply_to=reply_to, key=key) | body(data, text, binary)
+    )
+
+
+def edit(
+    conversation: str,
+    seq: int,
+    data: object = ...,
+    *,
+    text: str | None = None,
+    binary: bytes | None = None,
+    key: str | None = None,
+) -> Op[Sent]:
+    """Give one of the user's own messages a new body."""
+    return _write("edit", given(conversation=conversation, seq=seq, key=key) | body(data, text, binary))
+
+
+def recall(conversation: str, seq: int, *, key: str | None = None) -> Op[Sent]:
+    """Take a message back, with its edits."""
+    return _write("recall", given(conversation=conversation, seq=seq, key=key))
+
+
+def react(conversation: str, seq: int, emoji: str, *, undo: bool = False, key: str | None = None) -> Op[Sent]:
+    """Add a reaction to a message, or with `undo` take it back."""
+    return _write("react", given(conversation=conversation, seq=seq, emoji=emoji, undo=undo, key=key))
+
+
+def typing(conversation: str) -> Op[None]:
+    """Tell the members who are connected that the user is typing."""
+    return without_result("typing", conversation=conversation)
+
+
+def mute(conversation: str, muted: bool = True) -> Op[None]:
+    """Set `muted` in the user's list. The conversation's entries still arrive."""
+    return without_result("mute", conversation=conversation, muted=muted)
+
+
+def block(user: str | int, blocked: bool = True) -> Op[None]:
+    """Refuse a user's direct messages, or take them again."""
+    return without_result("block", user=user, blocked=blocked)
+
+
+def blocked() -> Op[list[str]]:
+    """The users that this one blocks."""
+    return Op("blocked", {}, lambda result: list(result["users"]))
+
+
+def conversations(*, before: str | None = None, limit: int | None = None) -> Op[Conversations]:
+    """One page of the user's conversations, newest first. `before` is the `next` of the page before."""
+    return Op("conversations", given(before=before, limit=limit), read_conversations)
+
+
+def members(conversation: str, *, after: str | None = None, limit: int | None = None) -> Op[Members]:
+    """One page of a conversation's members, with their receipts. `after` is the last user of the page before."""
+    fields = given(conversation=conversation, after=after, limit=limit)
+    return Op("members", fields, lambda result: cast(Members, result))
+
+
+def _write(name: str, fields: Fields) -> Op[Sent]:
+    return Op(name, keyed(fields), lambda result: cast(Sent, result))
