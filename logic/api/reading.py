@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -47,7 +48,7 @@ def read_fields(request: falcon.Request, route: Route, settings: Settings) -> Fi
 
 def checked(model: type[F], given: dict[str, Any], *, in_query: bool = False) -> F:
     # Before the rest, because a misspelt field explains a missing one.
-    _refuse_unknown(given, model.model_fields, "query parameter" if in_query else "field")
+    _refuse_unknown(given, _names(model), "query parameter" if in_query else "field")
     try:
         # A query has only strings, so there "10" is a number.
         return model.model_validate(given, strict=not in_query)
@@ -55,7 +56,13 @@ def checked(model: type[F], given: dict[str, Any], *, in_query: bool = False) ->
         raise _refusal(error.errors(include_url=False)[0]) from None
 
 
-def _refuse_unknown(given: Iterable[str], known: dict[str, Any], what: str) -> None:
+@cache
+def _names(model: type[Fields]) -> tuple[str, ...]:
+    """As a request spells them: `from` cannot be an attribute."""
+    return tuple(field.alias or name for name, field in model.model_fields.items())
+
+
+def _refuse_unknown(given: Iterable[str], known: tuple[str, ...], what: str) -> None:
     for name in given:
         if name not in known:
             raise BadRequest(f"unknown {what} {quoted(name)}; this request takes {', '.join(known) or 'none'}")

@@ -138,7 +138,8 @@ def _open_inboxes(context: Context, users: list[tuple[Call, Session, str | None]
     # Read after the route is written, and a new member is listed before they are told: one of the two sees it.
     memberships = context.parts.directory.groups([session.user for _, session, _ in users])
     for (call, session, _), position, (groups, _) in zip(users, positions, memberships, strict=True):
-        reply = call.answer(_greeting(context, session) | {"after": position.after, "read_seq": position.read_seq})
+        start = {"time": session.since, "after": position.after, "read_seq": position.read_seq}
+        reply = call.answer(_greeting(context, session) | start)
         reply.session, reply.groups = session, groups or None
         reply.follow = Follow(names.inbox_of(session.user), position.head, position.after)
 
