@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from longline.common import names
+from longline.common import jsonio, names
 from longline.common.rpc.messages import Message
 from longline.common.settings import Settings
 from longline.logic.chat import model, scripts
@@ -24,6 +24,15 @@ class ChatDraft(Draft):
         self.conversation = message.channel[len(names.CHAT_PREFIX) :]
         self.opens = opens
         self.broken = ""
+
+    def repeats(self, first: Message) -> bool:
+        stored, sent = jsonio.load(first.extra or b"{}"), jsonio.load(self.message.extra or b"{}")
+        if first.sender != self.message.sender:
+            return False
+        # A tombstone has only these left to go by.
+        if stored.get("removed"):
+            return all(stored.get(name) == sent.get(name) for name in ("kind", "target"))
+        return stored == sent and super().repeats(first)
 
 
 class ChatWriter:

@@ -46,10 +46,6 @@ def has_expired(message: Message) -> bool:
     return message.ttl_ms is not None and message.ttl_ms <= 0
 
 
-def is_removed(message: Message) -> bool:
-    return message.extra is not None and message.extra.endswith(b',"removed":true}')
-
-
 def pair_in(about: bytes | None) -> list[str] | None:
     """The users of a direct conversation, from the `about` field of a log's state."""
     return list(dict.fromkeys(about[1:].decode().split("/"))) if about and about.startswith(b"d") else None

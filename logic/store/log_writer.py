@@ -60,6 +60,10 @@ class Draft:
         self.duplicate = False
         self.error: RequestError | None = None
 
+    def repeats(self, first: Message) -> bool:
+        """Whether this is the message that was first stored under its key."""
+        return (first.encoding, first.body) == (self.message.encoding, self.message.body)
+
 
 class LogWriter:
     def __init__(self, database: Database, retention: Retention, identity: Identity) -> None:
@@ -104,7 +108,7 @@ class LogWriter:
             draft.error = BrokenRule(kind.decode())
             return
         sent, first = draft.message, entries.decode(draft.message.channel, seq, entry, now)
-        if (first.encoding, first.body) != (sent.encoding, sent.body) and not entries.is_removed(first):
+        if not draft.repeats(first):
             draft.error = Conflict(f"the key {quoted(sent.key)} was already used for another body")
             return
         first.previous = self._identity.place(seq - 1, mark_before, first.time)

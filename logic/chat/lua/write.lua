@@ -5,10 +5,10 @@
 -- Returns what append does, then `about`, and whether the members' own lists are known to have it.
 local windows = {edit = tonumber(shared[4]), recall = tonumber(shared[5])}
 
-local function refusal_of_target(log, facts, member, added)
+local function refusal_of_target(log, facts, member, added, keep_ms)
   local seq = facts.target or facts.reply_to
   local entry = seq > member.floor and (added[seq] or entry_at(log, seq))
-  local target = entry and facts_of(entry)
+  local target = entry and is_kept(entry, keep_ms) and facts_of(entry)
   if not target or target.kind ~= 'message' then return 'no_message' end
   if facts.reply_to then return nil end
   local moderating = facts.kind == 'recall' and member.role >= ADMIN
@@ -25,17 +25,17 @@ return each_item(function(keys, arguments)
   function rules.refusal(log, position, entry, added)
     facts = facts_of(entry)
     local opening = not about
-    if opening and string.sub(arguments[6], position + 1, position + 1) ~= 'o' then return 'no_conversation' end
+    if opening and string.sub(arguments[6], position + 1, position + 1) ~= 'o' then return 'no_conversation', true end
     -- The system is everyone's peer.
     local member = (opening or facts.sender == '') and {role = READER + 1, floor = 0}
       or members[facts.sender] or member_of(keys, facts.sender)
-    if not member then return 'stranger' end
+    if not member then return 'stranger', true end
     members[facts.sender] = member
     if facts.sender ~= '' and facts.kind ~= 'recall' then
       if member.role == READER and facts.kind ~= 'react' then return 'reader' end
       if is_blocked(keys, about or arguments[5], facts.sender) then return 'blocked' end
     end
-    return (facts.target or facts.reply_to) and refusal_of_target(log, facts, member, added)
+    return (facts.target or facts.reply_to) and refusal_of_target(log, facts, member, added, tonumber(arguments[2]))
   end
 
   function rules.added(log, seq)

@@ -76,8 +76,10 @@ local function append(keys, arguments, first_at, rules)
   for at = first_at, #arguments do
     local entry, position = mark .. arguments[at], at - first_at
     local key, seq, kind = key_field(entry), done[struct.unpack(HEADER, entry, HEADER_AT)], 'replay'
-    local refusal = not seq and rules and rules.refusal(log, position, entry, added)
-    if key and not seq and not refusal then
+    local refusal, is_stranger
+    if rules and not seq then refusal, is_stranger = rules.refusal(log, position, entry, added) end
+    -- A resend finds its entry though the rules would refuse it now, or its sender would take it for unsent.
+    if key and not seq and not is_stranger then
       seq, kind = added[key] or tonumber(redis.call('HGET', log.entries, key)), 'duplicate'
       if seq and seq <= old_head and not is_kept(entry_at(log, seq), keep_ms) then seq = nil end
     end
