@@ -54,7 +54,8 @@ def loop():
 
 
 @pytest.fixture(params=["blocking", "asyncio"])
-def make(request, loop):
+def make(request, loop, relay_to):
+    """Clients close before their relays do, or they would wait in vain to send their last acks."""
     with contextlib.ExitStack() as cleanup:
 
         def build(blocking, asynchronous, *args, **options):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.faults.acting import abort, start_login
+from tests.faults.acting import abort, next_message, start_login
 from tests.faults.observing import connection_ids, node_id, redis_contents, status
 from tests.harness import Closed, free_port, unique, wait_until
 
@@ -27,7 +27,25 @@ def test_late_disconnect_does_not_remove_the_new_route(wired, user):
     assert new.message()["data"] == "still here"
 
 
-def test_online_after_200_reconnects_and_closing_one_of_two_devices(gateway, user):
+def _watcher_of(gateway, *users, entry=0):
+    watcher = gateway.login(unique("watcher"), entry, claims={"subscribe": ["$presence/+"]})
+    for user in users:
+        watcher.request("subscribe", channel=f"$presence/{user}")
+    return watcher
+
+
+def _presence_until_offline(watcher, user):
+    """The news about each user, in the order of its versions, until this user's says offline."""
+    news = [next_message(watcher)["data"]]
+    while (news[-1]["user"], news[-1]["online"]) != (user, False):
+        news.append(next_message(watcher)["data"])
+    return sorted(news, key=lambda each: each["version"])
+
+
+def test_online_after_200_reconnects_and_closing_one_of_two_devices(start_small, user):
+    # With no grace, news of going offline races with that of coming back.
+    gateway, witness = start_small(entries=2, logics=2, offline_seconds=0), unique("witness")
+    watcher = _watcher_of(gateway, user, witness)
     phone = gateway.login(user, transport="tcp", device="phone")
     for count in range(200):
         previous = phone
@@ -40,12 +58,16 @@ def test_online_after_200_reconnects_and_closing_one_of_two_devices(gateway, use
     wait_until(lambda: connection_ids(gateway, user) == [phone.session["connection"]])
     phone.expect_nothing(gateway.api)
     assert status(gateway, user)["online"]
+    gateway.login(witness).close()
+    assert [news["online"] for news in _presence_until_offline(watcher, witness) if news["user"] == user][-1]
 
 
 def test_users_of_a_killed_entry_go_offline_though_another_has_its_address(make_gateway, user, channel):
-    gateway = make_gateway(entries=0, logics=1, lease_seconds=2)
+    gateway = make_gateway(entries=0, logics=1, lease_seconds=2, offline_seconds=3600)
     entry = gateway.add_entry(entry_rpc_port=free_port())
+    gateway.add_entry()
     gateway.start()
+    watcher = _watcher_of(gateway, user, entry=1)
     gateway.login(user).request("subscribe", channel=channel)
     dead = node_id(gateway, entry)
 
@@ -56,6 +78,8 @@ def test_users_of_a_killed_entry_go_offline_though_another_has_its_address(make_
     wait_until(lambda: status(gateway, user)["last_close"])
     assert not status(gateway, user)["online"]
     assert status(gateway, user)["last_close"]["reason"] == "node_lost"
+    *_, before, last = _presence_until_offline(watcher, user)
+    assert (before["online"], last["last_seen"]) == (True, status(gateway, user)["last_seen"])
     wait_until(lambda: not [key for key in redis_contents(gateway) if dead.encode() in key])
     wait_until(lambda: status(gateway, heir.session["user"])["online"])
     heir.expect_nothing(gateway.api)
