@@ -1,9 +1,9 @@
-# Each target installs what it needs. ARGS goes to `longline up`, pytest or chaos: make run ARGS="--entries 2"
+# Each target installs what it needs. ARGS goes to `longline up`, pytest, chaos or overload: make run ARGS="--entries 2"
 
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test chaos lint redis
+.PHONY: run test chaos overload lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
@@ -22,6 +22,10 @@ test: .venv/installed-dev
 chaos: .venv/installed-dev
 	@scripts/install-system-package redis
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+overload: .venv/installed-dev
+	@scripts/install-system-package redis
+	$(BIN)/python -m bench.overload $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

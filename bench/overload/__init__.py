@@ -1,0 +1,1 @@
+"""What happens when more is asked of a gateway than it can do."""
