@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import gevent
 import redis
 from gevent.lock import Semaphore
+from prometheus_client import Counter
 from redis import exceptions
 
 from longline.common.errors import Unavailable
@@ -24,6 +25,8 @@ _ITEMS_A_CALL = 1000
 _MAX_PIPELINES = 128
 _RETRY_SECONDS = 0.05
 _NOT_NOW = (exceptions.ReadOnlyError, exceptions.TryAgainError, exceptions.ClusterDownError)
+
+_FAILURES = Counter("longline_redis_failures", "Calls to Redis that ended as unavailable.")
 
 
 class RedisFull(Unavailable):
@@ -140,6 +143,7 @@ class Database:
         finally:
             self._discovery.release()
 
+    @_FAILURES.count_exceptions(Unavailable)
     def _complete(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
         began = time.monotonic()
         tries = 0

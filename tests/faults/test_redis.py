@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.faults.acting import next_message, pipeline
-from tests.faults.observing import data_of, history, redis_contents, status
+from tests.faults.observing import data_of, history, metrics, redis_contents, status
 from tests.faults.wiring import WiredGateway
 from tests.harness import unique, wait_until
 
@@ -123,6 +123,7 @@ def test_full_redis_refuses_writes_loses_nothing_and_serves_reads(start_small, u
         assert [message["id"] for message in messages] == stored
 
     redis.config_set("maxmemory", 0)
+    assert metrics(gateway, gateway.logics[0])["redis_failures_total"] >= 2
     assert pipeline(sender, channel, ["room again"])[0]["seq"] == len(stored) + 1
     assert data_of([reader.message(), live.message()]) == ["room again"] * 2
 
