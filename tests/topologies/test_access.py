@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.harness import SingleRedis, free_port
+from tests.harness import SingleRedis, free_port, manual
 from tests.harness.redis_access import COMMANDS, CREDENTIALS, PASSWORD, Certificates, acl_file
 
 
@@ -58,6 +58,11 @@ def test_the_least_rights_allow_all_that_the_scripts_call():
     called = {f"+{name.lower()}" for script in scripts for name in re.findall(r"redis\.p?call\('(\w+)'", script)}
     assert "+hset" in called
     assert called - set(COMMANDS.split()) == set()
+
+
+def test_the_manual_grants_exactly_the_least_rights():
+    [command] = manual.blocks("operations", "The least rights")
+    assert set(re.findall(r"\+\S+", command)) == set(COMMANDS.split())
 
 
 @pytest.mark.parametrize("credentials", ["", ":not-the-password@", "nobody:not-the-password@"])
