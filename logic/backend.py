@@ -108,6 +108,10 @@ class Backend:
             "last_seen": last_seen,
         }
 
+    def inbox(self, user: str) -> Answer:
+        progress = self._parts.inboxes.progress(names.user_id(user))
+        return progress._asdict() | {"devices": [device._asdict() for device in progress.devices]}
+
     def message_status(self, user: str, *, message_id: str | None = None, key: str | None = None) -> bytes:
         if message_id is None:
             key = names.message_key(key)
@@ -153,7 +157,8 @@ class Backend:
 
     def metrics(self) -> str:
         try:
-            nodes = self._living_nodes()
+            with gevent.Timeout(1, Unavailable("Redis is slow")):
+                nodes = self._living_nodes()
         except Unavailable:
             # Metrics matter most when Redis is down.
             nodes = list(self._parts.watch.nodes.values())

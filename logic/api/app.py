@@ -16,6 +16,7 @@ from longline.logic.api import channel_routes, conversation_routes, node_routes,
 from longline.logic.api.reading import read_fields
 from longline.logic.api.route import JSON, Context, Route
 from longline.logic.backend import Backend
+from longline.logic.console import files as console
 
 ROUTES = openapi.with_document(
     [*send_routes.ROUTES, *channel_routes.ROUTES, *user_routes.ROUTES, *conversation_routes.ROUTES, *node_routes.ROUTES]
@@ -43,6 +44,7 @@ class Application:
                 resources.setdefault(route.path, {})[f"on_{method}"] = partial(self._respond, route)
         for path, responders in resources.items():
             self.wsgi.add_route(path, SimpleNamespace(**responders))
+        console.add_routes(self.wsgi)
 
     def configure(self, settings: Settings) -> None:
         self._context = Context(self._backend, settings)

@@ -45,6 +45,27 @@ class User(Shape):
     """When the last connection ended, for a user who is offline."""
 
 
+class DevicePlace(Shape):
+    device: str
+    acked_seq: int
+    """Its place: what comes after this seq is sent at its next login."""
+    start_seq: int
+    """Its place at its first login. The messages up to this seq were not for it to ack."""
+    last_active: int
+    """Its last login, or the last ack that moved its place, in epoch milliseconds."""
+
+
+class Inbox(Shape):
+    first_seq: int
+    """The oldest seq within retention. It is above head_seq when nothing is kept."""
+    head_seq: int
+    acked_seq: int
+    """The furthest that any connection has acked, with a device name or without."""
+    read_seq: int
+    devices: list[DevicePlace]
+    """The named devices, online or not, sorted."""
+
+
 class MessageStatus(Message):
     state: Literal["stored", "delivered"]
     devices: list[str]
@@ -60,6 +81,11 @@ class Kicked(Shape):
 def get_user(context: Context, request: Fields, user: str) -> Answer:
     """Show a user's connections, and why the last one closed."""
     return context.backend.user(user)
+
+
+def get_inbox(context: Context, request: Fields, user: str) -> Answer:
+    """Show how far a user's inbox goes, and how far each device has acked it."""
+    return context.backend.inbox(user)
 
 
 def get_message(context: Context, request: Fields, user: str, id: str) -> bytes:
@@ -85,6 +111,7 @@ def erase(context: Context, request: Fields, user: str) -> Answer:
 ROUTES = [
     Route("GET", "/v1/users/{user}", get_user, answer=User),
     Route("DELETE", "/v1/users/{user}", erase),
+    Route("GET", "/v1/users/{user}/inbox", get_inbox, answer=Inbox),
     Route("GET", "/v1/users/{user}/messages", find_message, KeyQuery, MessageStatus),
     Route("GET", "/v1/users/{user}/messages/{id}", get_message, answer=MessageStatus),
     Route("DELETE", "/v1/users/{user}/connections", kick, Kick, Kicked),

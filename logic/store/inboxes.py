@@ -37,6 +37,21 @@ class Status(NamedTuple):
     devices: list[str]
 
 
+class DevicePlace(NamedTuple):
+    device: str
+    acked_seq: int
+    start_seq: int
+    last_active: int
+
+
+class Progress(NamedTuple):
+    first_seq: int
+    head_seq: int
+    acked_seq: int
+    read_seq: int
+    devices: list[DevicePlace]
+
+
 class Inboxes:
     def __init__(self, database: Database, retention: Retention, identity: Identity) -> None:
         self._database, self._limits, self._identity = database, retention.inbox, identity
@@ -96,6 +111,11 @@ class Inboxes:
         if message is None or entries.has_expired(message) or (message_id and message.id != message_id):
             raise NotFound(f"the inbox keeps no message with this {'id' if message_id else 'key'}")
         return Status(message, bool(delivered), sorted(device.decode() for device in devices))
+
+    def progress(self, user: str) -> Progress:
+        item = (_keys(user), (self._limits.keep_ms,))
+        [(first, head, acked, read, devices)] = self._database.run(scripts.PROGRESS, [item])
+        return Progress(first, head, acked, read, sorted(DevicePlace(name.decode(), *rest) for name, *rest in devices))
 
     def erase(self, user: str) -> None:
         self._database.ask_each([("UNLINK", *_keys(user))], durable=True)

@@ -17,6 +17,7 @@ ENTER = Script(_FOLDER / "enter.lua", LOG, _DEVICES)
 ACK = Script(_FOLDER / "ack.lua", LOG, _DEVICES)
 MARK_READ = Script(_FOLDER / "mark_read.lua", LOG)
 STATUS = Script(_FOLDER / "status.lua", LOG, _DEVICES)
+PROGRESS = Script(_FOLDER / "progress.lua", LOG, _DEVICES)
 IDENTIFY = Script(_FOLDER / "identify.lua")
 
 

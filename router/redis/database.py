@@ -17,6 +17,7 @@ from redis import exceptions
 from longline.common.errors import Unavailable
 from longline.common.logs import log
 from longline.router.redis import topology
+from longline.router.redis.gauges import RedisGauges
 from longline.router.redis.script import Item, Script
 from longline.router.redis.server import Command, Server
 
@@ -61,6 +62,7 @@ class Database:
         self._pipelines = Semaphore(_MAX_PIPELINES)
         self._discovery = Semaphore()
         self.barred: Bar | None = None
+        self._gauges = RedisGauges()
 
     @property
     def failing(self) -> bool:
@@ -102,9 +104,10 @@ class Database:
                 return
 
     def survey(self) -> None:
-        """Follow failovers, and count the replicas. Called about once a second."""
+        """Follow failovers, measure memory, and count the replicas. Called about once a second."""
         # Not waited for: a silent Sentinel or shard must not hold up the caller's lease.
         gevent.spawn(self._discover)
+        self._gauges.refresh(self.topology.masters)
         if self._replicas == "auto":
             for server in self.topology.masters:
                 gevent.spawn(self._recount_replicas, server)

@@ -46,6 +46,16 @@ def test_metrics_cover_every_node_with_bounded_labels(api, user):
     assert user not in text
 
 
+def test_metrics_have_the_memory_of_each_redis_master(api):
+    def values(name):
+        families = text_string_to_metric_families(api.request("GET", "/v1/metrics").text)
+        return {s.labels["redis"]: s.value for family in families for s in family.samples if s.name == name}
+
+    memory = wait_until(lambda: values("longline_redis_memory_bytes"), "Redis to be measured")
+    assert all(size > 100_000 for size in memory.values())
+    assert dict.fromkeys(memory, 1).items() <= values("longline_redis_up").items()
+
+
 def test_draining_an_entry_then_losing_redis(start_gateway):
     gateway = start_gateway(entries=1, logics=1)
     api, client = gateway.api, gateway.login("alice")

@@ -46,6 +46,20 @@ def test_a_message_is_stored_until_a_device_acks_it(gateway, api, user):
     assert api.get(f"{path}/{second['id']}")["state"] == "stored"
 
 
+def test_an_inbox_shows_each_devices_place(gateway, api, user):
+    path = f"/v1/users/{user}/inbox"
+    assert api.get(path) == {"first_seq": 1, "head_seq": 0, "acked_seq": 0, "read_seq": 0, "devices": []}
+    sent = [api.push(user, data=number) for number in range(4)]
+    gateway.login(user, device="phone").request("ack", id=sent[1]["id"])
+    gateway.login(user, device="laptop").request("read", channel="$inbox", seq=1)
+    gateway.login(user).request("ack", id=sent[2]["id"])
+    inbox = api.get(path)
+    places = [(each["device"], each["start_seq"], each["acked_seq"]) for each in inbox.pop("devices")]
+    assert places == [("laptop", 2, 2), ("phone", 0, 2)]
+    assert inbox == {"first_seq": 1, "head_seq": 4, "acked_seq": 3, "read_seq": 1}
+    assert api.refused("GET", "/v1/users/$nobody/inbox").startswith("400 bad_request")
+
+
 def test_a_message_that_is_not_there_is_not_found(gateway, api, user):
     elsewhere = api.push(f"{user}-other", text="hello")["id"]
     gateway.login(user).request("publish", channel=f"$user/{user}", text="mine", key="a-clients-key")

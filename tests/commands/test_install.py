@@ -55,5 +55,7 @@ def test_an_installed_longline_delivers_a_push(requirement, make_up, tmp_path):
     up = make_up(program=program).start()
     for port in up.settings["ws_port"], up.settings["api_port"]:
         assert "export { Client }" in Api(port).request("GET", "/longline.js").text
+    for path in "/", "/console/pages/health.js", "/console/vendor/uPlot.LICENSE.txt":
+        assert up.api.request("GET", path).status == 200
     assert run(tmp_path, "push", "alice", "hello", program=program).returncode == 0
     assert json.loads(run(tmp_path, "listen", "alice", "--count", 1, program=program).stdout)["text"] == "hello"

@@ -54,7 +54,9 @@ def announce(config: Config, settings: Settings) -> None:
     is_usual = settings.data_dir == Settings.model_fields["data_dir"].default
     where = "" if is_usual else f" --data-dir {shlex.quote(str(settings.data_dir))}"
     key_file = shlex.quote(str(settings.data_dir / "api_key"))
-    key = "$LONGLINE_API_KEY" if config.load().api_key else f"$(cat {key_file})"
+    has_own_key = bool(config.load().api_key)
+    key = "$LONGLINE_API_KEY" if has_own_key else f"$(cat {key_file})"
+    key_source = "your api_key" if has_own_key else f"the key in {key_file}"
     print(
         f"""
 longline is ready.
@@ -62,6 +64,7 @@ longline is ready.
   WebSocket  {websocket or "off"}
   TCP        {tcp or "off"}
   HTTP API   {api}
+  Console    {api}/  (sign in with {key_source})
 
 To try it, open two more terminals. In each:
 

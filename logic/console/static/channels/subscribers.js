@@ -1,0 +1,24 @@
+import { addressOf } from "../address.js";
+import { get } from "../api.js";
+import { h } from "../ui/dom.js";
+import { count, plural } from "../ui/format.js";
+import { card, empty, named } from "../ui/widgets.js";
+
+const PAGE_SIZE = 100;
+
+export async function subscribersCard(query) {
+  const presence = await get("v1/presence", { channel: query.channel, limit: PAGE_SIZE, after: query.after_user });
+  const isAnonymous = (user) => user.startsWith("$");
+  const chip = (user) =>
+    isAnonymous(user) ? h("span.chip", named(user)) : h("a.chip", { href: addressOf("users", { user }), "data-key": user }, named(user));
+  const link = (after_user, text) => h("a", { href: addressOf("channels", { ...query, after_user }) }, text);
+  const pages = [query.after_user && link(null, "First"), presence.more && link(presence.users.at(-1), `Next ${count(PAGE_SIZE)}`)];
+  return card(
+    "Subscribers",
+    plural(presence.count, "user"),
+    presence.users.length
+      ? h("div.chips.padded", presence.users.map(chip))
+      : empty("Nobody is subscribed by name", "Subscriptions through a filter with + or # are not counted."),
+    pages.some(Boolean) && h("footer.paging", pages),
+  );
+}

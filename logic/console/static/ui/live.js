@@ -1,0 +1,39 @@
+// Keeping what is on screen current.
+
+import { h, update } from "./dom.js";
+import { clock } from "./format.js";
+import { loading, notice } from "./widgets.js";
+
+const REFRESH_MS = 2000;
+
+// One step at a time, so that a slow gateway is not asked more and more. A hidden tab asks nothing.
+export async function repeat(signal, step, ms = REFRESH_MS) {
+  while (!signal.aborted) {
+    if (!document.hidden) await step();
+    await new Promise((resolve) => setTimeout(resolve, ms));
+  }
+}
+
+// A region that shows what `render` returns, again and again. After a failure it keeps the last view, and says so.
+export function live(signal, render, ms) {
+  const problem = h("div.outcome");
+  const content = h("div.stack", loading());
+  const mistaken = new AbortController();
+  let shownAt;
+
+  async function refresh() {
+    try {
+      update(content, await render());
+      update(problem);
+      shownAt = Date.now();
+    } catch (error) {
+      if (error.code === "bad_request") mistaken.abort();
+      const age = shownAt ? ` What is shown is from ${clock(shownAt)}.` : "";
+      update(problem, notice("bad", error.message, !mistaken.signal.aborted && `The console keeps trying.${age}`));
+      if (!shownAt) update(content);
+    }
+  }
+
+  repeat(AbortSignal.any([signal, mistaken.signal]), refresh, ms);
+  return h("div.stack", problem, content);
+}

@@ -1,0 +1,46 @@
+"""Metrics of Redis's masters. They are read in the background, so that a scrape never waits for Redis."""
+
+from collections.abc import Sequence
+
+import gevent
+import redis
+from prometheus_client import Gauge
+
+from longline.router.redis.server import Server
+
+_UP = Gauge("longline_redis_up", "Whether this Redis master answered this Logic when last asked.", ["redis"])
+_MEMORY = Gauge("longline_redis_memory_bytes", "Memory that this Redis master uses.", ["redis"])
+_LIMIT = Gauge("longline_redis_memory_limit_bytes", "This Redis master's maxmemory, or 0 if it has none.", ["redis"])
+_BY_FIELD = {"used_memory": _MEMORY, "maxmemory": _LIMIT}
+
+
+class RedisGauges:
+    def __init__(self) -> None:
+        self._masters: set[Server] = set()
+        self._asked: set[Server] = set()
+
+    def refresh(self, masters: Sequence[Server]) -> None:
+        for former in self._masters.difference(masters):
+            for gauge in (_UP, _MEMORY, _LIMIT):
+                gauge.remove(former.name)
+        self._masters = set(masters)
+        for server in self._masters - self._asked:
+            self._asked.add(server)
+            gevent.spawn(self._read, server)
+
+    def _read(self, server: Server) -> None:
+        try:
+            memory = server.info("memory")
+        except redis.RedisError:
+            memory = {}
+        finally:
+            self._asked.discard(server)
+        if server not in self._masters:
+            return
+        _UP.labels(server.name).set(bool(memory))
+        for field, gauge in _BY_FIELD.items():
+            # No sample is better than an old one that looks current.
+            if field in memory:
+                gauge.labels(server.name).set(int(memory[field]))
+            else:
+                gauge.remove(server.name)

@@ -1,0 +1,32 @@
+"""Driving the operator's console as a person does: by labels and roles."""
+
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+
+def sign_in(page, api, address="", **query):
+    page.goto(f"{api.url}/#/{address}?{urlencode(query)}")
+    enter_key(page, api.key)
+    expect(page.get_by_role("navigation")).to_be_visible()
+
+
+def enter_key(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+
+
+def visit(page, address, **query):
+    page.evaluate("hash => location.hash = hash", f"#/{address}?{urlencode(query)}")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def card(page, title):
+    return page.get_by_role("region", name=title, exact=True)
+
+
+def row(page, title, text):
+    return card(page, title).get_by_role("row").filter(has_text=text)

@@ -1,0 +1,69 @@
+"""Is it healthy? And what the console says when it is not."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.console import button, card, enter_key, row, sign_in, visit
+
+
+def test_the_charts_follow_the_traffic(gateway, page, user):
+    sign_in(page, gateway.api)
+    expect(page.get_by_text("Healthy", exact=True)).to_be_visible()
+    expect(card(page, "Nodes").get_by_text("Running")).to_have_count(4)
+    # All in one go, since a rate is shown only until the next reading.
+    page.evaluate("window.seen = ''; setInterval(() => seen += document.body.textContent, 100)")
+    gateway.login(user)
+    gateway.api.push(user, text="hello")
+    gateway.api.delete(f"/v1/users/{user}/connections")
+    expect(card(page, "Closes by reason")).to_contain_text("kicked1")
+    expect(card(page, "Redis memory")).to_contain_text(re.compile(r"\d [KM]iB"))
+    for pattern in r"Published0\.\d", r"Delivered0\.\d", r"API sends p99\d", r"Clients p50\d", r"Logged in\d":
+        page.wait_for_function("pattern => new RegExp(pattern).test(seen)", arg=pattern)
+    expect(page.locator("canvas")).to_have_count(6)
+
+
+def test_a_wrong_key_gets_a_plain_message(gateway, page):
+    page.goto(gateway.api.url)
+    for wrong in "not-the-key", "ключ":
+        enter_key(page, wrong)
+        expect(page.get_by_role("alert")).to_have_text("That API key is wrong.")
+    enter_key(page, gateway.api.key)
+    expect(page.get_by_role("heading", name="Health")).to_be_visible()
+
+    page.evaluate("sessionStorage.setItem('longline.api-key', 'a-key-that-was-retired')")
+    page.reload()
+    expect(page.get_by_role("alert")).to_have_text("The gateway no longer accepts this API key.")
+
+
+def test_a_drain_asks_first_and_each_outage_gets_a_plain_message(start_gateway, new_page):
+    gateway = start_gateway(entries=1, logics=1)
+    api, client, page, latecomer = gateway.api, gateway.login("alice"), new_page(), new_page()
+    dialog, alerts = page.get_by_role("alertdialog"), page.get_by_role("alert")
+    latecomer.goto(api.url)
+    sign_in(page, api)
+
+    row(page, "Nodes", "Entry").get_by_role("button").click()
+    expect(dialog).to_contain_text("This is the only Entry")
+    page.keyboard.press("Escape")
+    client.expect_nothing(api)
+    assert not any(node["draining"] for node in api.get("/v1/nodes")["nodes"])
+    row(page, "Nodes", "Entry").get_by_role("button").click()
+    button(dialog, "Drain").click()
+    client.expect_close(4000)
+
+    gateway.entries[0].wait()
+    gateway.redis.kill()
+    expect(alerts).to_contain_text(["Redis does not answer", "No Entry answers"])
+
+    gateway.logics[0].kill()
+    enter_key(latecomer, api.key)
+    expect(latecomer.get_by_role("alert")).to_have_text("The gateway does not answer.")
+    expect(alerts).to_contain_text(["The gateway does not answer."])
+    visit(page, "users", user="alice")
+    expect(alerts).to_contain_text(["The gateway does not answer."])
+
+    gateway.redis.start()
+    gateway.logics[0].start()
+    expect(card(page, "Inbox")).to_be_visible()
+    expect(alerts).to_have_count(0)
