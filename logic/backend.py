@@ -12,7 +12,8 @@ import gevent
 
 from longline.common import jsonio, metrics, names, places, render
 from longline.common.errors import BadRequest, Close, Forbidden, NotFound, RequestError, TooLarge, Unavailable, quoted
-from longline.logic import access
+from longline.logic import access, taps
+from longline.logic import options as fields
 from longline.logic.chat import model
 from longline.logic.chat.writer import ChatDraft
 from longline.logic.history import history
@@ -93,6 +94,16 @@ class Backend:
 
     def presence(self, channel: str, options: dict[str, object]) -> Answer:
         return self._parts.presence.page(access.for_backend(channel, writing=False), options)
+
+    def tap(self, channel: str) -> bytes:
+        return taps.gather(self._parts.courier, self._living_nodes(), access.for_backend(channel, writing=False))
+
+    def conversations(self, user: str, options: dict[str, object]) -> bytes:
+        return self._parts.listing.page(names.user_id(user), fields.page_size(options), options.get("before"))
+
+    def members(self, conversation: str, options: dict[str, object]) -> Answer:
+        after = names.user_id(options["after"], "after") if "after" in options else ""
+        return self._parts.membership.page_for_backend(conversation, after, fields.page_size(options))
 
     def user(self, user: str) -> Answer:
         connections, last_close = self._parts.locations.describe(names.user_id(user))

@@ -11,6 +11,7 @@ from longline.common.errors import BadRequest, Unavailable, quoted
 from longline.common.rpc.messages import Delivery, Message
 from longline.logic.courier import Courier
 from longline.logic.store.log_writer import Draft, LogWriter, Stamp
+from longline.logic.taps import Taps
 from longline.router.redis.database import RedisFull
 
 Append = Callable[[Sequence[Draft], Stamp], None]
@@ -42,6 +43,7 @@ def receipt(draft: Draft) -> dict[str, object]:
 class Publisher:
     def __init__(self, writer: LogWriter, courier: Courier, on_loss: Callable[[], None]) -> None:
         self._writer, self._courier, self._on_loss = writer, courier, on_loss
+        self.taps = Taps()
 
     def publish(
         self, drafts: Sequence[Draft], stamp: Stamp, origin: str | None = None, append: Append | None = None
@@ -62,6 +64,7 @@ class Publisher:
                 if not draft.durable:
                     draft.message.time = now
             _LIVE.inc(len(drafts) - len(durable))
+            self.taps.note(sent)
         try:
             # The look-up follows the append, and a new reader reads the log after it has registered:
             # one of the two always sees the message.

@@ -21,6 +21,7 @@ from longline.common.rpc.messages import (
     Kick,
     Lease,
     Membership,
+    Message,
     Outcome,
     Page,
     Read,
@@ -150,6 +151,9 @@ class Service:
     def resign(self, node: str) -> None:
         if (entry := self._parts.leases.find(node)) and self._parts.leases.declare_dead(entry):
             self._parts.watch.sweep(node)
+
+    def tap(self, channel: str) -> list[Message]:
+        return self._parts.publisher.taps.read(channel)
 
     def metrics(self) -> str:
         return metrics.own_text()

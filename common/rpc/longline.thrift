@@ -197,6 +197,8 @@ service Logic extends Node {
     Renewal renew(1: Lease lease) throws (1: Refused refused)
     void check() throws (1: Refused refused)
     void resign(1: string node) throws (1: Refused refused)
+    # Another Logic asks for a channel's latest live messages.
+    list<Message> tap(1: string channel)
 }
 
 # ---------------------------------------------------------------- Logic calls Entry

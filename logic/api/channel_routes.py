@@ -1,4 +1,4 @@
-"""Reading a channel: its history, and who is there."""
+"""Reading a channel: its history, its live messages, and who is there."""
 
 from typing import Any, Literal
 
@@ -55,6 +55,29 @@ class History(Shape):
     """Messages that followed `after` are gone."""
 
 
+class TapQuery(Fields):
+    channel: str
+
+
+class LiveMessage(Shape):
+    """It has one of data, text and base64, unless it is a conversation's receipt or typing."""
+
+    serial: str
+    """The same in each answer that holds this message."""
+    channel: str
+    time: int
+    sender: str = optional("from")
+    key: str = optional()
+    data: Any = optional()
+    text: str = optional()
+    base64: str = optional()
+
+
+class Tapped(Shape):
+    messages: list[LiveMessage]
+    """Oldest first."""
+
+
 class Presence(Shape):
     count: int
     users: list[str]
@@ -66,6 +89,11 @@ def history(context: Context, request: HistoryQuery) -> bytes:
     return context.backend.history(request.channel, request.options)
 
 
+def tap(context: Context, request: TapQuery) -> bytes:
+    """Sample a channel's live messages, which history lacks. The first call starts the tap: ask again soon."""
+    return context.backend.tap(request.channel)
+
+
 def presence(context: Context, request: PresenceQuery) -> Answer:
     """List the users who are subscribed to a channel."""
     return context.backend.presence(request.channel, request.options)
@@ -73,5 +101,6 @@ def presence(context: Context, request: PresenceQuery) -> Answer:
 
 ROUTES = [
     Route("GET", "/v1/history", history, HistoryQuery, History),
+    Route("GET", "/v1/tap", tap, TapQuery, Tapped),
     Route("GET", "/v1/presence", presence, PresenceQuery, Presence),
 ]

@@ -6,6 +6,7 @@ from pydantic import Field, SkipValidation
 
 from longline.common import names
 from longline.common.errors import BadRequest, quoted
+from longline.logic.api.channel_routes import Message
 from longline.logic.api.route import Context, Fields, Route, Shape, optional
 from longline.logic.api.send_routes import Body
 from longline.logic.backend import Answer
@@ -41,6 +42,20 @@ class Post(Body):
     reply_to: int | None = Field(None, ge=1, lt=2**47)
 
 
+class MembersQuery(Fields):
+    limit: int = optional()
+    """From 1 to 1,000. The default is 100."""
+    after: str = optional()
+    """The last user of the page before."""
+
+
+class ListQuery(Fields):
+    limit: int = optional()
+    """From 1 to 1,000. The default is 100."""
+    before: str = optional()
+    """The `next` of the page before."""
+
+
 class Conversation(Shape):
     id: str
     title: str | None
@@ -51,6 +66,54 @@ class Conversation(Shape):
 class Membership(Shape):
     user: str
     role: Role
+
+
+class Marks(Membership):
+    read_seq: int
+    delivered_seq: int
+
+
+class Members(Shape):
+    title: str | None
+    count: int
+    members: list[Marks]
+    """Sorted by user."""
+    more: bool
+
+
+class Head(Shape):
+    id: str
+    seq: int
+    time: int
+
+
+class Said(Message):
+    kind: str
+    target: int = optional()
+    reply_to: int = optional()
+
+
+class Listed(Shape):
+    """A row of a user's list, as the op `conversations` gives it."""
+
+    id: str
+    title: str | None
+    other: str = optional("with")
+    head: Head
+    last: Said | None
+    last_edit: Said = optional()
+    read_seq: int
+    unread: int
+    role: Role = optional()
+    muted: bool = optional()
+    left: bool = optional()
+
+
+class ConversationList(Shape):
+    conversations: list[Listed]
+    """Newest first."""
+    more: bool
+    next: str = optional()
 
 
 class Posted(Shape):
@@ -89,6 +152,16 @@ def delete_conversation(context: Context, request: Fields, id: str) -> Answer:
     return was
 
 
+def list_conversations(context: Context, request: ListQuery, user: str) -> bytes:
+    """List a user's conversations, with how much of each is unread."""
+    return context.backend.conversations(user, request.model_dump(exclude_unset=True))
+
+
+def list_members(context: Context, request: MembersQuery, id: str) -> Answer:
+    """List a conversation's members, with how far each has received and read it."""
+    return context.backend.members(model.conversation_id(id), request.model_dump(exclude_unset=True))
+
+
 def put_member(context: Context, request: Member, id: str, user: str) -> Answer:
     """Add a member to a group, or change their role."""
     role = context.backend.rosters.put_member(model.conversation_id(id), names.user_id(user), request.role)
@@ -113,6 +186,8 @@ ROUTES = [
     Route("PUT", "/v1/conversations/{id}", put_conversation, Group, Conversation),
     Route("GET", "/v1/conversations/{id}", get_conversation, answer=Conversation),
     Route("DELETE", "/v1/conversations/{id}", delete_conversation, answer=Conversation),
+    Route("GET", "/v1/users/{user}/conversations", list_conversations, ListQuery, ConversationList),
+    Route("GET", "/v1/conversations/{id}/members", list_members, MembersQuery, Members),
     Route("PUT", "/v1/conversations/{id}/members/{user}", put_member, Member, Membership),
     Route("DELETE", "/v1/conversations/{id}/members/{user}", remove_member),
     Route("POST", "/v1/conversations/{id}/messages", post_message, Post, Posted),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from longline.common import names, places
-from longline.common.errors import Conflict, RequestError
+from longline.common.errors import Conflict, NotFound, RequestError, quoted
 from longline.logic.chat import model, scripts
 from longline.logic.store import entries
 from longline.logic.store.identity import Identity
@@ -84,6 +84,15 @@ class Membership:
     def page_of_members(self, conversation: str, user: str, after: str, limit: int) -> dict[str, object]:
         if not self.about(conversation, user)[1]:
             raise model.refusal("stranger", conversation)
+        return self._page(conversation, after, limit)
+
+    def page_for_backend(self, conversation: str, after: str, limit: int) -> dict[str, object]:
+        about = self._database.ask("HGET", scripts.state_key(conversation), "about")
+        if about is None:
+            raise NotFound(f"there is no conversation {quoted(conversation)}")
+        return {"title": model.title_in(about)} | self._page(conversation, after, limit)
+
+    def _page(self, conversation: str, after: str, limit: int) -> dict[str, object]:
         members = self.members(conversation)
         start = bisect.bisect_right(members, after, key=lambda member: member.user)
         page = [member._asdict() for member in members[start : start + limit]]

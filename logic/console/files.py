@@ -43,7 +43,7 @@ class _File:
     on_head = on_get
 
 
-def add_routes(app: falcon.App) -> None:
+def add_routes(app: "falcon.App[falcon.Request, falcon.Response]") -> None:
     """Each file gets a route of its own, so no part of a request ever reaches the file system."""
     for path in _FOLDER.rglob("[!.]*"):
         if path.suffix in _TYPES:

@@ -49,3 +49,33 @@ def test_presence_counts_users_across_entries_and_pages_them(gateway, api, chann
         gateway.login(user, entry=number % 2).request("subscribe", channel=channel)
     assert api.get("/v1/presence", channel=channel, limit=2) == {"count": 3, "users": users[:2], "more": True}
     assert api.get("/v1/presence", channel=channel, after=users[1]) == {"count": 3, "users": users[2:], "more": False}
+
+
+def test_a_tap_shows_the_live_messages_that_pass_through_any_logic(gateway, api, user, channel):
+    api.publish(channel, text="before the tap", durable=False)
+    assert api.get("/v1/tap", channel=channel) == {"messages": []}
+    for number, logic in enumerate(gateway.logics):
+        logic.api.publish(channel, data=number, durable=False)
+    api.publish(channel, text="stored")
+    api.publish(f"{channel}/other", text="elsewhere", durable=False)
+    gateway.login(user).request("publish", channel=channel, data=2, durable=False)
+    seen = api.get("/v1/tap", channel=channel)["messages"]
+    assert sorted((each["data"], each.get("from")) for each in seen) == [(0, None), (1, None), (2, user)]
+    assert len({each["serial"] for each in seen}) == 3
+    assert gateway.logics[1].api.get("/v1/tap", channel=channel)["messages"] == seen
+    assert api.refused("GET", "/v1/tap", channel="news/#").startswith("400 bad_request")
+
+
+def test_a_tap_holds_only_the_newest_messages_of_the_latest_channels(api, channel):
+    def tapped():
+        return api.get("/v1/tap", channel=channel)["messages"]
+
+    tapped()
+    live = {"op": "publish", "channel": channel, "durable": False}
+    api.post("/v1/batch", {"requests": [live | {"data": number} for number in range(150)]})
+    assert [each["data"] for each in tapped()] == list(range(50, 150))
+    api.post("/v1/batch", {"requests": [live | {"text": letter * 300_000} for letter in "ab"]})
+    assert [each["text"][0] for each in tapped()] == ["b"]
+    for number in range(32):
+        api.get("/v1/tap", channel=f"{channel}/{number}")
+    assert tapped() == []

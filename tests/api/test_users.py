@@ -89,3 +89,31 @@ def test_erasing_forgets_messages_and_keys(api, user):
     assert api.get("/v1/history", channel=f"$user/{user}")["messages"] == []
     assert api.refused("GET", f"/v1/users/{user}/messages/{sent['id']}").startswith("404")
     assert api.push(user, text="new", key="k")["duplicate"] is False
+
+
+def test_a_users_conversations_and_their_members_marks(gateway, api, user, channel):
+    other, path = f"{user}-other", f"/v1/conversations/{channel}"
+    api.call("PUT", path, {"members": [user, other], "title": "Night shift"})
+    sent = api.post(f"{path}/messages", {"text": "hello"})
+    client = gateway.login(other, claims={"dm": ["*"]})
+    client.request("read", conversation=channel, seq=sent["seq"])
+    direct = client.request("send", to=user, text="psst")["conversation"]
+    client.request("edit", conversation=direct, seq=1, text="psst!")
+
+    listed = api.get(f"/v1/users/{user}/conversations")
+    assert listed == gateway.login(user).request("conversations")
+    first = api.get(f"/v1/users/{user}/conversations", limit=1)
+    second = api.get(f"/v1/users/{user}/conversations", before=first["next"])
+    assert first["conversations"] + second["conversations"] == listed["conversations"]
+    assert {row["id"]: row["unread"] for row in listed["conversations"]} == {channel: 1, direct: 1}
+
+    marks = {"user": other, "role": "member", "read_seq": 2, "delivered_seq": 2}
+    assert api.get(f"{path}/members", after=user) == {
+        "title": "Night shift",
+        "count": 2,
+        "members": [marks],
+        "more": False,
+    }
+    assert api.get(f"{path}/members", limit=1)["more"]
+    assert api.refused("GET", f"{path}-none/members").startswith("404 not_found")
+    assert api.refused("GET", f"{path}/members", limit=0).startswith("400 bad_request")

@@ -29,4 +29,6 @@ def card(page, title):
 
 
 def row(page, title, text):
-    return card(page, title).get_by_role("row").filter(has_text=text)
+    # A seq is matched whole: #5 and a time behind it would also read as #52.
+    match = {"has": page.get_by_text(text, exact=True)} if text.startswith("#") else {"has_text": text}
+    return card(page, title).get_by_role("row").filter(**match)

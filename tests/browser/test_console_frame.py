@@ -14,8 +14,10 @@ def test_the_keyboard_is_enough(gateway, page, user):
     page.keyboard.insert_text(gateway.api.key)
     page.keyboard.press("Enter")
     expect(page.get_by_role("navigation")).to_be_visible()
-    for key in "Shift+Tab", "Shift+Tab", "Shift+Tab", "Shift+Tab", "Shift+Tab", "Enter":
-        page.keyboard.press(key)
+    stops = page.locator("aside").locator("a, button").all_inner_texts()
+    for _ in stops[stops.index("Users") :]:
+        page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")
     expect(page.get_by_label("User", exact=True)).to_be_focused()
     page.keyboard.insert_text(user)
     page.keyboard.press("Enter")

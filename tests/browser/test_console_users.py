@@ -56,7 +56,9 @@ def test_it_finds_a_chat_message_that_a_member_has_not_got(gateway, page, user, 
     expect(row(page, "Conversations", "Night shift")).to_contain_text("1 unread")
     page.get_by_role("link", name="Night shift").click()
     expect(row(page, "Members", other)).to_contain_text("Read all")
-    expect(card(page, "Members").get_by_role("row").filter(has_not_text=other).last).to_contain_text("Not all delivered")
+    expect(card(page, "Members").get_by_role("row").filter(has_not_text=other).last).to_contain_text(
+        "Not all delivered"
+    )
     expect(row(page, "Messages", "#2")).to_contain_text("who has the keys?")
 
     gateway.login(other).request("send", conversation=channel, text="a slip")

@@ -3,6 +3,7 @@
 import { session } from "./api.js";
 import { shell } from "./shell.js";
 import { signInForm } from "./sign-in.js";
+import { closeDialogs } from "./ui/dialogs.js";
 import { restoreTheme } from "./ui/theme.js";
 
 const app = document.getElementById("app");
@@ -11,10 +12,10 @@ let current = new AbortController();
 function show(problem) {
   current.abort();
   current = new AbortController();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
   document.title = "longline";
   app.replaceChildren(session.key ? shell(current.signal) : signInForm(problem));
-  app.querySelector("[autofocus]")?.focus();
+  (app.querySelector("[autofocus]") ?? app.querySelector("main")).focus({ preventScroll: true });
 }
 
 restoreTheme();

@@ -3,6 +3,7 @@
 import { addressOf, currentAddress } from "./address.js";
 import { session } from "./api.js";
 import * as pagesByName from "./pages.js";
+import { closeDialogs } from "./ui/dialogs.js";
 import { h, icon } from "./ui/dom.js";
 import { switchTheme } from "./ui/theme.js";
 import { brand } from "./ui/widgets.js";
@@ -22,6 +23,7 @@ export function shell(signal) {
   function navigate() {
     visit.abort();
     visit = new AbortController();
+    closeDialogs();
     const address = currentAddress();
     const page = pages.find(({ name }) => name === address.page) ?? pages[0];
     links.forEach((link, at) => (link.ariaCurrent = pages[at] === page ? "page" : null));

@@ -4,7 +4,7 @@ import { h } from "../ui/dom.js";
 import { count, plural } from "../ui/format.js";
 import { card, empty, named } from "../ui/widgets.js";
 
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 30;
 
 export async function subscribersCard(query) {
   const presence = await get("v1/presence", { channel: query.channel, limit: PAGE_SIZE, after: query.after_user });

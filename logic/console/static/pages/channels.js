@@ -1,5 +1,6 @@
 import { addressOf, go } from "../address.js";
 import { get } from "../api.js";
+import { membersCard } from "../channels/members.js";
 import { subscribersCard } from "../channels/subscribers.js";
 import { PAGE_SIZE, Tail } from "../channels/tail.js";
 import { h } from "../ui/dom.js";
@@ -14,7 +15,8 @@ export const icon = "M10 4 8 20M16 4l-2 16M5 9h15M4 15h15";
 export const order = 30;
 
 const TAIL_MS = 1000;
-const DURABLE_ONLY = "Only durable messages show here. Those sent with “durable”: false are kept nowhere.";
+const CHAT_PREFIX = "$chat/";
+const ABOUT_LIVE = "Live messages are in no history: they show only if they pass while this page is open.";
 
 export function show(query, signal) {
   const { channel, before } = query;
@@ -38,28 +40,30 @@ export function show(query, signal) {
     return messagesCard(query, tail, paused ? badge("plain", "Paused") : badge("good", "Following"));
   }
 
-  const send = h("a.button", { href: addressOf("send", { channel }) }, "Publish a test message");
+  const conversation = channel.startsWith(CHAT_PREFIX) && channel.slice(CHAT_PREFIX.length);
+  const send = !conversation && h("a.button", { href: addressOf("send", { channel }) }, "Publish a test message");
   return [
     form,
     h("header.subject", h("h2", named(channel)), h("div.buttons", !before && pause, send)),
-    live(signal, () => subscribersCard(query)),
+    live(signal, () => (conversation ? membersCard(query, conversation) : subscribersCard(query))),
     live(signal, messages, TAIL_MS),
   ];
 }
 
 function messagesCard(query, { messages, more }, state) {
   const link = (before, text) => h("a", { href: addressOf("channels", { ...query, before }) }, text);
-  const list = table(messages.toReversed(), (message) => message.id, {
-    Seq: (message) => `#${message.seq}`,
+  const list = table(messages.toReversed(), (message) => message.id ?? message.serial, {
+    Seq: (message) => (message.id ? `#${message.seq}` : h("span.tag", "live")),
     Sent: sentAt,
     From: sender,
     Body: body,
   });
-  const pages = [query.before && link(null, "Newest"), more && messages.length > 0 && link(messages[0].id, "Older")];
+  const oldest = messages.find((message) => message.id)?.id;
+  const pages = [query.before && link(null, "Newest"), more && oldest && link(oldest, "Older")];
   return card(
     "Messages",
     state,
-    h("p.caption.muted", DURABLE_ONLY),
+    h("p.caption.muted", ABOUT_LIVE),
     messages.length ? list : empty("No messages are kept", !query.before && "New ones appear here within a second."),
     pages.some(Boolean) && h("footer.paging", pages),
   );

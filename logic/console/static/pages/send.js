@@ -1,5 +1,6 @@
 import { addressOf } from "../address.js";
 import { parseJson, post } from "../api.js";
+import { confirmThen } from "../ui/dialogs.js";
 import { h } from "../ui/dom.js";
 import { choice, field, form, input } from "../ui/forms.js";
 import { named, notice } from "../ui/widgets.js";
@@ -8,6 +9,8 @@ export const title = "Send";
 export const summary = "Send a test message as your backend would. Real clients receive it.";
 export const icon = "M21 3 3 10.5l7.5 3L13.5 21zM21 3 10.5 13.5";
 export const order = 90;
+
+const EVERYONE = "$all";
 
 export function show({ user, channel }) {
   const fields = [
@@ -29,8 +32,10 @@ export function show({ user, channel }) {
 }
 
 async function send({ audience, to, body, format, delivery, key, ttl }) {
+  const content = { [format]: format === "data" ? asData(body) : body };
+  if (audience === "channel" && to === EVERYONE) return broadcast(content);
   const message = {
-    [format]: format === "data" ? asData(body) : body,
+    ...content,
     durable: delivery === "durable",
     key: key || undefined,
     ttl: ttl ? Number(ttl) : undefined,
@@ -62,6 +67,18 @@ async function publish(channel, message) {
   const sent = await post("v1/publish", { channel, ...message });
   if (!sent.id) return notice("good", "Sent live", "It went to whoever is subscribed now, and is not kept.");
   return notice("good", stored(sent), h("a", { href: addressOf("channels", { channel }) }, "Open the channel"));
+}
+
+function broadcast(body) {
+  confirmThen({
+    question: "Send this to every connection?",
+    detail: h("p", "Everyone who is connected gets it at once. A broadcast is live, and cannot be taken back."),
+    action: "Send to everyone",
+    async act() {
+      await post("v1/broadcast", body);
+      return "Sent to every connection.";
+    },
+  });
 }
 
 function stored({ seq, duplicate }) {

@@ -5,7 +5,7 @@ import { clock } from "./format.js";
 import { card } from "./widgets.js";
 
 const HEIGHT = 170;
-const SHORTEST_SPAN_SECONDS = 60;
+const SHORTEST_SPAN_SECONDS = 30;
 // Mid tones, which stand out from both themes.
 const COLOURS = ["#4678f0", "#14a58c", "#e08a1e", "#a565e8", "#e5566d", "#3aa9d8", "#8a9a2b", "#d462b4", "#8a8f9c", "#b0714a"];
 const GRID = { stroke: "#8892a626", width: 1 };
@@ -57,7 +57,8 @@ function swatch(index) {
 }
 
 function options(canvas, names, format, steps, onCursor) {
-  const axis = { stroke: () => getComputedStyle(canvas).color, font: "11px system-ui, sans-serif", ticks: { show: false } };
+  const style = getComputedStyle(canvas);
+  const axis = { stroke: () => style.color, font: `11px ${style.fontFamily}`, ticks: { show: false } };
   const line = (_, index) => {
     const stroke = COLOURS[index % COLOURS.length];
     return { stroke, fill: `${stroke}14`, width: 1.75, points: { size: 4, fill: stroke, show: false, filter: lonePoints } };
@@ -75,7 +76,7 @@ function options(canvas, names, format, steps, onCursor) {
     },
     axes: [
       { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, times) => times.map((time) => clock(time * 1000)) },
-      { ...axis, size: 62, space: 32, grid: GRID, values: (_, values) => values.map(format), ...(steps && { incrs: steps }) },
+      { ...axis, size: 58, space: 32, grid: GRID, values: (_, values) => values.map(format), ...(steps && { incrs: steps }) },
     ],
     series: [{}, ...names.map(line)],
   };

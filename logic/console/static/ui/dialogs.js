@@ -9,6 +9,10 @@ export function toast(text) {
   setTimeout(() => element.remove(), TOAST_MS);
 }
 
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
 // Asks, and only then calls `act`, which returns what to tell the reader. A failure leaves the dialog open.
 export function confirmThen({ question, detail, action, act }) {
   const outcome = h("div.outcome");

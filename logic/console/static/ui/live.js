@@ -35,5 +35,5 @@ export function live(signal, render, ms) {
   }
 
   repeat(AbortSignal.any([signal, mistaken.signal]), refresh, ms);
-  return h("div.stack", problem, content);
+  return h("div.stack.live", problem, content);
 }

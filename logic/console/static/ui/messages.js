@@ -18,8 +18,8 @@ export function body(message) {
   if (message.removed) return h("em.muted", "Removed");
   const text = bodyText(message);
   const kind = message.kind ?? ("base64" in message ? "base64" : undefined);
-  const tag = kind && h("span.tag", kind);
-  if (!text) return tag ?? h("em.muted", "Empty");
+  const tag = kind && h("span.tag", kind, message.target && ` #${message.target}`);
+  if (!text) return tag ? [tag, h("span.muted", chatDetail(message))] : h("em.muted", "Empty");
   if (text.length <= PREVIEW_LENGTH) return [tag, h("code.body", text)];
   const full = bodyText(message, 2);
   return h(
@@ -28,6 +28,19 @@ export function body(message) {
     h("pre.body", { tabindex: 0 }, full.slice(0, FULL_LENGTH)),
     full.length > FULL_LENGTH && h("small.muted", `The first ${count(FULL_LENGTH)} of ${count(full.length)} characters.`),
   );
+}
+
+// What a conversation's entry says, if it has no body.
+function chatDetail({ emoji, undo, joined, left, title, erased, deleted }) {
+  const users = (names, verb) => names && [names.map((name, at) => [at > 0 && ", ", named(name)]), ` ${verb}. `];
+  return [
+    emoji && [named(emoji), undo && " taken back"],
+    users(joined, "joined"),
+    users(left, "left"),
+    users(erased && [erased], "was erased"),
+    title ? ["Title: ", named(title)] : null,
+    deleted && "Deleted.",
+  ];
 }
 
 function bodyText(message, indent) {

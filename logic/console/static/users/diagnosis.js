@@ -25,7 +25,7 @@ export function stateOn({ place, connection }, seq) {
 }
 
 // `newest` is the last page of the inbox's history. Returns the arguments of a notice.
-export function summarise(status, inbox, newest) {
+export function summarise(status, inbox, newest, conversations) {
   const waiting = newest.messages.filter(({ seq }) => seq > inbox.acked_seq).length;
   if (waiting) {
     const least = newest.more && waiting === newest.messages.length ? "At least " : "";
@@ -38,8 +38,13 @@ export function summarise(status, inbox, newest) {
     const lost = plural(inbox.head_seq - inbox.acked_seq, "message");
     return ["warn", `${lost} expired with no ack`, "A ttl or the inbox's retention ran out before any device acked."];
   }
+  const behind = inbox.devices.filter(({ acked_seq }) => acked_seq < newest.messages.at(-1)?.seq).length;
+  if (behind) {
+    const title = `${plural(behind, "device")} ${behind === 1 ? "is" : "are"} behind`;
+    return ["plain", title, "Every message was acked on some device, but not yet on all."];
+  }
   if (newest.messages.length) return ["good", "Nothing is waiting", "At least one device has acked every message in the inbox."];
-  if (inbox.head_seq || status.online || status.last_close || inbox.devices.length) return null;
+  if (inbox.head_seq || status.online || status.last_close || inbox.devices.length || conversations.length) return null;
   return ["plain", "The gateway knows nothing of this user", "Check the id: it must be exactly the sub of their token."];
 }
 
