@@ -13,7 +13,7 @@ from tests.harness import wait_until
 
 # The checker needs whole logs. And no reader must be closed for its silence, since a reconnect hides a lost push.
 KEEP_EVERYTHING = {
-    **dict.fromkeys(("inbox_max", "inbox_bytes", "channel_max", "channel_bytes"), 10**12),
+    **dict.fromkeys(("inbox_max", "inbox_bytes", "channel_max", "channel_bytes", "chat_max", "chat_bytes"), 10**12),
     **dict.fromkeys(("channel_seconds", "heartbeat_seconds"), 86_400),
 }
 
@@ -32,6 +32,7 @@ class Traffic:
     def __init__(self, gateway, seed=0, workloads=WORKLOADS):
         self.gateway, self.ledger, self.allowance = gateway, Ledger(), Allowance()
         self.over = threading.Event()
+        self.further_checks = []  # a workload's own; each returns violations
         self._seed = seed
         for start in workloads:
             start(self)
@@ -81,23 +82,25 @@ class Traffic:
         ledger = self.ledger
         with contextlib.suppress(AssertionError):
             wait_until(self._readers_agree_with_history, timeout=_PATIENCE)
-        return checker.check(ledger)
+        return checker.check(ledger) + [violation for check in self.further_checks for violation in check()]
 
     def _readers_agree_with_history(self):
         # A message whose sender gave up on it may land late, so history is read on at each look.
         ledger = self.ledger
         for log in {send.log for send in ledger.sends} | {reading.log for reading in ledger.readings}:
-            if not self._read_on(log, ledger.histories.setdefault(log, [])):
-                return False
+            entries = ledger.histories.setdefault(log, [])
+            news = self.read_log(log, entries[-1].id if entries else "0")
+            entries += [Entry(log, each["seq"], each["id"], each["text"]) for each in news if "text" in each]
         return all(reading.entries[-1:] == ledger.histories[reading.log][-1:] for reading in ledger.readings)
 
-    def _read_on(self, log, entries):
-        while True:
-            after = entries[-1].id if entries else "0"
+    def read_log(self, log, after="0"):
+        def next_page():
             response = self.gateway.api.request("GET", "/v1/history", channel=log, after=after, limit=1000)
-            if response.status != 200:
-                return False
-            page = response.json
-            entries += [Entry(log, each["seq"], each["id"], each["text"]) for each in page["messages"]]
+            return response.status == 200 and response.json
+
+        while True:
+            page = wait_until(next_page, f"the history of {log}", _PATIENCE)
+            yield from page["messages"]
             if not page["more"]:
-                return True
+                return
+            after = page["messages"][-1]["id"]

@@ -43,6 +43,21 @@ class BackendSender:
         return response.json["replies"] if response.status == 200 else [response.json] * len(requests)
 
 
+class BackendPoster(BackendSender):
+    """Conversations have no batch route."""
+
+    def _post(self, requests):
+        api, replies = self._chance.choice(self._traffic.gateway.logics).api, []
+        for request in requests:
+            conversation = request["channel"].removeprefix("$chat/")
+            fields = {"text": request["text"], "key": request.get("key")}
+            response = api.request("POST", f"/v1/conversations/{conversation}/messages", fields)
+            if response.status != 200:
+                return replies + [response.json] * (len(requests) - len(replies))
+            replies.append({"result": response.json})
+        return replies
+
+
 def _request(log, fields):
     if log.startswith("$user/"):
         return {"op": "push", "users": [log.removeprefix("$user/")]} | fields

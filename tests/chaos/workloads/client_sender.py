@@ -1,4 +1,4 @@
-"""A client that pipelines its publishes."""
+"""A client that pipelines its publishes and sends."""
 
 from tests.chaos.workloads.outbox import Outbox
 from tests.chaos.workloads.visitor import Visitor
@@ -15,7 +15,7 @@ class ClientSender(Visitor):
 
     def _deliver(self):
         sent = [
-            (send, (self.connection, self.ledger.tick()), self.client.send("publish", channel=send.log, **fields))
+            (send, (self.connection, self.ledger.tick()), self.client.send(**_request(send.log), **fields))
             for send, fields in self._outbox.take()
         ]
         for send, turn, ref in sent:
@@ -23,3 +23,9 @@ class ClientSender(Visitor):
                 self.ledger.acknowledge(send, receipt, turn)
         if any(send.seq is None for send, _, _ in sent):
             self.traffic.setback("unavailable")
+
+
+def _request(log):
+    if log.startswith("$chat/"):
+        return {"op": "send", "conversation": log.removeprefix("$chat/")}
+    return {"op": "publish", "channel": log}
