@@ -1,9 +1,9 @@
-# Each target installs what it needs. ARGS goes to `longline up`, pytest, chaos or overload: make run ARGS="--entries 2"
+# Each target installs what it needs. ARGS goes to `longline up`, pytest, chaos or a benchmark: make run ARGS="--entries 2"
 
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test chaos overload lint redis
+.PHONY: run test chaos overload bench-chat lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
@@ -15,6 +15,7 @@ test: .venv/installed-dev
 	@scripts/install-system-package chromium
 	@scripts/install-system-package node
 	@scripts/install-system-package nginx
+	@scripts/install-system-package compiler
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 	@# Status 5 means that ARGS chose no test of the shared gateway.
 	$(BIN)/pytest -n auto --maxprocesses 4 --redis=cluster $(ARGS) || [ $$? = 5 ]
@@ -26,6 +27,11 @@ chaos: .venv/installed-dev
 overload: .venv/installed-dev
 	@scripts/install-system-package redis
 	$(BIN)/python -m bench.overload $(ARGS)
+
+bench-chat: .venv/installed-dev
+	@scripts/install-system-package redis
+	@scripts/install-system-package compiler
+	$(BIN)/python -m bench.chat $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

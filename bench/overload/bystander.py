@@ -7,7 +7,7 @@ import multiprocessing
 from collections.abc import AsyncIterator, Iterator
 from multiprocessing.connection import Connection
 
-from bench.overload.peer import Peer, frame
+from bench.peer import Peer, frame
 
 _PAUSE_SECONDS = 0.02
 _STARVED_SECONDS = 1

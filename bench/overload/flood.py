@@ -3,8 +3,8 @@
 import asyncio
 
 from bench.overload.bystander import standing_by
-from bench.overload.peer import Peer, abort, crowd, frame
-from bench.overload.rig import running
+from bench.peer import Peer, abort, crowd, frame
+from bench.rig import running
 
 
 async def _flood(peer: Peer) -> None:

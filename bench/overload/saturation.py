@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 
 from bench.overload.bystander import standing_by
-from bench.overload.peer import HEARTBEAT, Peer, abort, crowd, frame
-from bench.overload.rig import Rig, running
+from bench.peer import HEARTBEAT, Peer, abort, crowd, frame
+from bench.rig import Rig, running
 
 _SENDERS, _IDLERS = 200, 2000
 _BODY = "x" * 200

@@ -4,8 +4,8 @@ import asyncio
 import time
 
 from bench.overload.bystander import standing_apart
-from bench.overload.peer import Peer, abort, crowd
-from bench.overload.rig import Rig, running
+from bench.peer import Peer, abort, crowd
+from bench.rig import Rig, running
 
 _BACKLOG = 3
 _USERS_A_PUSH = 1000

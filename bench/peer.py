@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, Self, cast
 
-from bench.overload.rig import Rig
+from bench.rig import Rig
 
 HEARTBEAT = bytes(4)
 _LOGINS_AT_ONCE = 500

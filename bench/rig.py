@@ -19,6 +19,10 @@ import psutil
 
 from longline import Backend
 
+# A `heartbeat_seconds` that outlasts any measurement.
+NO_HEARTBEATS = 3600
+
+_GRANTS = {"subscribe": ["#"], "publish": ["#"], "dm": ["*"]}
 _START_SECONDS = 30
 _TIERS = ("entry", "logic", "redis")
 
@@ -31,7 +35,11 @@ class Rig:
     processes: dict[str, psutil.Process]
 
     def token(self, user: str) -> str:
-        return jwt.encode({"sub": user, "exp": time.time() + 86_400, "subscribe": ["#"], "publish": ["#"]}, self.secret)
+        return jwt.encode({"sub": user, "exp": time.time() + 86_400} | _GRANTS, self.secret)
+
+    def cpu_seconds(self) -> dict[str, float]:
+        """Each tier's so far, with that of the children that it has waited for."""
+        return {tier: sum(process.cpu_times()[:4]) for tier, process in self.processes.items()}
 
     def memory(self) -> dict[str, float]:
         """Each tier's resident MiB."""

@@ -1,0 +1,1 @@
+"""What chat costs: direct messages, large groups, receipts and the conversation list."""
