@@ -92,6 +92,12 @@ class Backend:
     def history(self, channel: str, options: dict[str, object]) -> bytes:
         return history(self._parts.reader, access.for_backend(channel, writing=False), options)
 
+    def erase_history(self, channel: str) -> Answer:
+        if names.channel_name(channel).startswith("$"):
+            raise BadRequest(f"{quoted(channel)} is reserved: erase its user, or delete its conversation")
+        self._parts.writer.erase(channel)
+        return {}
+
     def presence(self, channel: str, options: dict[str, object]) -> Answer:
         return self._parts.presence.page(access.for_backend(channel, writing=False), options)
 

@@ -55,7 +55,7 @@ class Parts:
         database.on_interruption = self.watch.note_interruption
         self.arrivals = Arrivals(self.locations, self.absences, self.courier)
         self.stamps = Stamps(self.node)
-        writer = LogWriter(database, retention, self.identity)
+        self.writer = writer = LogWriter(database, retention, self.identity)
         self.publisher = Publisher(writer, self.courier, self.watch.note_loss)
 
         self.directory = Directory(database)

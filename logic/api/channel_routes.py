@@ -1,4 +1,4 @@
-"""Reading a channel: its history, its live messages, and who is there."""
+"""A channel: its history, its live messages, and who is there."""
 
 from typing import Any, Literal
 
@@ -55,7 +55,7 @@ class History(Shape):
     """Messages that followed `after` are gone."""
 
 
-class TapQuery(Fields):
+class OneChannel(Fields):
     channel: str
 
 
@@ -89,7 +89,12 @@ def history(context: Context, request: HistoryQuery) -> bytes:
     return context.backend.history(request.channel, request.options)
 
 
-def tap(context: Context, request: TapQuery) -> bytes:
+def erase_history(context: Context, request: OneChannel) -> Answer:
+    """Erase the messages that a channel keeps."""
+    return context.backend.erase_history(request.channel)
+
+
+def tap(context: Context, request: OneChannel) -> bytes:
     """Sample a channel's live messages, which history lacks. The first call starts the tap: ask again soon."""
     return context.backend.tap(request.channel)
 
@@ -101,6 +106,7 @@ def presence(context: Context, request: PresenceQuery) -> Answer:
 
 ROUTES = [
     Route("GET", "/v1/history", history, HistoryQuery, History),
-    Route("GET", "/v1/tap", tap, TapQuery, Tapped),
+    Route("DELETE", "/v1/history", erase_history, OneChannel),
+    Route("GET", "/v1/tap", tap, OneChannel, Tapped),
     Route("GET", "/v1/presence", presence, PresenceQuery, Presence),
 ]

@@ -85,6 +85,9 @@ class LogWriter:
         for share, result in zip(by_log.values(), results, strict=True):
             self.settle(share, *result)
 
+    def erase(self, channel: str) -> None:
+        self._database.ask_each([("UNLINK", *scripts.log_keys(channel))], durable=True)
+
     def settle(self, drafts: Sequence[Draft], mark: bytes, seq: int, head_mark: bytes, skipped: list[Any]) -> None:
         """Fill in one log's drafts from what appender.lua returned."""
         time = places.time_of(mark)

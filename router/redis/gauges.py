@@ -11,7 +11,8 @@ from longline.router.redis.server import Server
 _UP = Gauge("longline_redis_up", "Whether this Redis master answered this Logic when last asked.", ["redis"])
 _MEMORY = Gauge("longline_redis_memory_bytes", "Memory that this Redis master uses.", ["redis"])
 _LIMIT = Gauge("longline_redis_memory_limit_bytes", "This Redis master's maxmemory, or 0 if it has none.", ["redis"])
-_BY_FIELD = {"used_memory": _MEMORY, "maxmemory": _LIMIT}
+_CPU = Gauge("longline_redis_cpu_seconds", "CPU time that this Redis master has used since it started.", ["redis"])
+_FIELDS_TO_ADD = {_MEMORY: ["used_memory"], _LIMIT: ["maxmemory"], _CPU: ["used_cpu_sys", "used_cpu_user"]}
 
 
 class RedisGauges:
@@ -21,7 +22,7 @@ class RedisGauges:
 
     def refresh(self, masters: Sequence[Server]) -> None:
         for former in self._masters.difference(masters):
-            for gauge in (_UP, _MEMORY, _LIMIT):
+            for gauge in (_UP, *_FIELDS_TO_ADD):
                 gauge.remove(former.name)
         self._masters = set(masters)
         for server in self._masters - self._asked:
@@ -30,17 +31,17 @@ class RedisGauges:
 
     def _read(self, server: Server) -> None:
         try:
-            memory = server.info("memory")
+            told = server.info("memory", "cpu")
         except redis.RedisError:
-            memory = {}
+            told = {}
         finally:
             self._asked.discard(server)
         if server not in self._masters:
             return
-        _UP.labels(server.name).set(bool(memory))
-        for field, gauge in _BY_FIELD.items():
+        _UP.labels(server.name).set(bool(told))
+        for gauge, fields in _FIELDS_TO_ADD.items():
             # No sample is better than an old one that looks current.
-            if field in memory:
-                gauge.labels(server.name).set(int(memory[field]))
+            if all(field in told for field in fields):
+                gauge.labels(server.name).set(sum(float(told[field]) for field in fields))
             else:
                 gauge.remove(server.name)

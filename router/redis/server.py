@@ -64,8 +64,8 @@ class Server:
             raise reply
         return reply
 
-    def info(self, section: str) -> dict[str, str]:
-        lines = self.ask("INFO", section).decode(errors="replace").splitlines()
+    def info(self, *sections: str) -> dict[str, str]:
+        lines = self.ask("INFO", *sections).decode(errors="replace").splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
     def disconnect(self) -> None:

@@ -53,6 +53,7 @@ def test_metrics_have_the_memory_of_each_redis_master(api):
 
     memory = wait_until(lambda: values("longline_redis_memory_bytes"), "Redis to be measured")
     assert all(size > 100_000 for size in memory.values())
+    assert values("longline_redis_cpu_seconds").keys() == memory.keys()
     assert dict.fromkeys(memory, 1).items() <= values("longline_redis_up").items()
 
 

@@ -79,3 +79,16 @@ def test_a_tap_holds_only_the_newest_messages_of_the_latest_channels(api, channe
     for number in range(32):
         api.get("/v1/tap", channel=f"{channel}/{number}")
     assert tapped() == []
+
+
+def test_an_erased_history_is_gone_and_its_channel_goes_on(gateway, user, channel):
+    first = gateway.api.publish(channel, text="old")
+    client = gateway.login(user)
+    client.request("subscribe", channel=channel)
+    gateway.api.delete("/v1/history", channel=channel)
+    assert gateway.api.get("/v1/history", channel=channel)["messages"] == []
+    gateway.api.publish(channel, text="new")
+    assert next(event for event in iter(client.event, None) if event["event"] != "gap")["text"] == "new"
+    assert gateway.api.get("/v1/history", channel=channel, after=first["id"])["gap"] == "reset"
+    for refused in (f"$user/{user}", "$chat/team", "news/#"):
+        assert gateway.api.request("DELETE", "/v1/history", channel=refused).status == 400

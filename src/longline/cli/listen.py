@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 import longline
-from longline.cli import reach, trust
+from longline.cli import reach
 from longline.cli.flags import with_settings
 from longline.cli.output import print_json, remark
 from longline.cli.tools import User
 from longline.common.config import Config
 from longline.common.errors import StartupError
 from longline.common.settings import Settings
+from longline.supervisor import record, trust
 from longline.supervisor.tiers import websocket_url
 
 _POLL_SECONDS = 0.1
@@ -41,13 +42,13 @@ def listen(
     itself, and Ctrl-C stops it.
     """
     channels = channel or []
-    settings = reach.find_settings(config)
+    settings = record.find_settings(config)
     is_own, url = not url, url or _websocket_url(settings)
     ssl = trust.context(settings, url, is_own)
 
     def fresh_token() -> str:
         # The secret may have been changed since the last one.
-        return reach.mint(reach.find_settings(config), user, subscribe=channels)
+        return reach.mint(record.find_settings(config), user, subscribe=channels)
 
     with reach.explained():
         if token is None:

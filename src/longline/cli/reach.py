@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 import typer
 
 import longline
-from longline.cli import trust
 from longline.common import data_dir, names
 from longline.common.config import Config
 from longline.common.errors import RequestError
 from longline.common.settings import Settings
-from longline.supervisor import record
+from longline.supervisor import record, trust
 from longline.supervisor.tiers import api_url
 
 EXIT_CODES = "Exit status: 0 done, 1 refused or a bad setting, 2 a wrong command line, 3 the gateway is unavailable."
@@ -24,11 +23,6 @@ class GatewayUnavailable(typer.TyperException):
 
 class BadArgument(typer.TyperException):
     exit_code = 2
-
-
-def find_settings(config: Config) -> Settings:
-    running = record.read(config.load().data_dir)
-    return data_dir.with_secrets(config.load(running), ("secret", "api_key"))
 
 
 @contextlib.contextmanager
@@ -45,7 +39,7 @@ def explained() -> Iterator[None]:
 
 
 def backend(config: Config, url: str | None) -> "longline.Backend":
-    settings = find_settings(config)
+    settings = record.find_settings(config)
     where = url or api_url(settings)
     ssl = trust.context(settings, where, is_own=not url)
     # Someone is waiting at the terminal, and can try again sooner than a long back-off would.

@@ -12,6 +12,7 @@ from longline.cli.output import harmless, print_json, remark
 from longline.common import jsonio, names
 from longline.common.config import Config
 from longline.common.errors import BadRequest
+from longline.supervisor import record
 
 _API_SETTINGS = ("data_dir", "api_host", "api_port", "api_key", "tls_ca")
 _LONGEST_TTL = 10**10
@@ -44,7 +45,7 @@ def token(
     With no grants, it lets the user read their own inbox and receive broadcasts.
     """
     with reach.explained():
-        print(reach.mint(reach.find_settings(config), user, ttl, subscribe or (), publish or (), deny or ()))
+        print(reach.mint(record.find_settings(config), user, ttl, subscribe or (), publish or (), deny or ()))
 
 
 @with_settings(*_API_SETTINGS)

@@ -30,6 +30,7 @@ class AsyncBackend(Api):
     broadcast = _method(routes.broadcast)
     batch = _method(routes.batch)
     history = _method(routes.history)
+    erase_history = _method(routes.erase_history)
     presence = _method(routes.presence)
     user = _method(routes.user)
     delivery = _method(routes.delivery)

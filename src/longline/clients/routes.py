@@ -81,6 +81,11 @@ def history(
     return read_history((yield from fetch_json(Attempt("GET", target))))
 
 
+def erase_history(channel: str) -> Plan[None]:
+    """Erase the messages that a channel keeps."""
+    yield from fetch_json(Attempt("DELETE", target_of("history", channel=channel)))
+
+
 def presence(channel: str, *, after: str | None = None, limit: int | None = None) -> Plan[Presence]:
     """One page of the users who are subscribed to a channel. `after` is the last user of the page before."""
     return fetch_json(Attempt("GET", target_of("presence", channel=channel, after=after, limit=limit)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from longline.common import data_dir
+from longline.common.config import Config
 from longline.common.settings import Settings
 
 _FILE = "up.json"
@@ -29,6 +30,11 @@ def read(folder: Path) -> dict[str, object]:
         return dict(record["settings"])
     except (OSError, ValueError, LookupError, TypeError):
         return {}
+
+
+def find_settings(config: Config) -> Settings:
+    """The settings by which a command reaches the gateway, with the secrets that it needs."""
+    return data_dir.with_secrets(config.load(read(config.load().data_dir)), ("secret", "api_key"))
 
 
 def remove(folder: Path) -> None:
