@@ -1,12 +1,15 @@
-# Each target installs what it needs. ARGS goes to `longline up`, pytest, chaos or a benchmark: make run ARGS="--entries 2"
+# Each target installs what it needs. ARGS goes to `longline up`, the example, pytest, chaos or a benchmark: make run ARGS="--entries 2"
 
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test chaos overload bench-chat lint redis
+.PHONY: run orders test chaos overload bench-chat lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
+
+orders: .venv/installed-examples redis
+	@exec $(BIN)/python examples/django_orders/run.py $(ARGS)
 
 test: .venv/installed-dev
 	@scripts/install-system-package redis
@@ -52,6 +55,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-examples: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[examples]'
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Api, run
+from tests.harness import Api, free_port, run
 
 CHECKOUT = Path(__file__).parents[2]
 LEFTOVERS = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules", "venv")
@@ -52,7 +52,10 @@ def test_an_installed_longline_delivers_a_push(requirement, make_up, tmp_path):
     shutil.rmtree(source)
 
     program = [home / "bin" / "longline"]
-    up = make_up(program=program).start()
+    up = make_up(program=program, demo_port=(demo_port := free_port())).start()
+    for path in "/", "/static/main.js":
+        assert Api(demo_port).request("GET", path).status == 200
+    assert Api(demo_port).post("/session", {"user": "bob"})["token"]
     for port in up.settings["ws_port"], up.settings["api_port"]:
         assert "export { Client }" in Api(port).request("GET", "/longline.js").text
     for path in "/", "/console/pages/health.js", "/console/vendor/uPlot.LICENSE.txt":

@@ -32,13 +32,14 @@ def is_gone(process):
 
 
 class Up(Process):
-    """Keywords are settings, given as flags."""
+    """Keywords are settings, given as flags. A `demo_port` turns the demo on."""
 
-    def __init__(self, folder, program=LONGLINE, env=None, **settings):
+    def __init__(self, folder, program=LONGLINE, env=None, demo_port=None, **settings):
         ports = {name: free_port() for name in ("ws_port", "tcp_port", "api_port", "logic_port")}
         self.settings = ports | settings
         self.data_dir = folder / self.settings.get("data_dir", ".longline")
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in self.settings.items()]
+        flags += ["--demo", f"--demo-port={demo_port}"] if demo_port else []
         super().__init__("up", [*program, "up", *flags], folder, env)
         self._welcomes = 0
         self._clients = []
@@ -57,9 +58,9 @@ class Up(Process):
     def api(self):
         return Api(self.settings["api_port"], self.secret("api_key"))
 
-    def login(self, user, **fields):
+    def login(self, user, claims=None, **fields):
         self._clients.append(WsClient(self.settings["ws_port"]))
-        self._clients[-1].login(mint(user, key=self.secret("secret")), **fields)
+        self._clients[-1].login(mint(user, key=self.secret("secret"), **claims or {}), **fields)
         return self._clients[-1]
 
     def children(self, kind):

@@ -1,6 +1,9 @@
 """The commands that run the gateway, or one process of it."""
 
 import signal
+from typing import Annotated
+
+import typer
 
 from longline.cli.flags import with_settings
 from longline.common import data_dir, logs
@@ -14,7 +17,11 @@ _SAFE_SECRET_LENGTH = 32
 
 
 @with_settings(*Settings.model_fields)
-def up(config: Config) -> None:
+def up(
+    config: Config,
+    demo: Annotated[bool, typer.Option("--demo", help="Also serve a messenger to try, on loopback.")] = False,
+    demo_port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535, help="The messenger's port.")] = 8780,
+) -> None:
     """Run the whole gateway on this machine.
 
     Starts a private Redis unless redis_url is set, and restarts any part that dies. Ctrl-C stops at once, SIGTERM
@@ -24,7 +31,14 @@ def up(config: Config) -> None:
     """
     from longline.supervisor.up import run
 
-    run(config, _begin("up", config))
+    settings = _begin("up", config)
+    if demo:
+        from longline.cli.demo import serving
+
+        with serving(config, settings, demo_port) as url:
+            run(config, settings, url)
+    else:
+        run(config, settings)
 
 
 @with_settings(*Settings.model_fields)

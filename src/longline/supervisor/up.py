@@ -22,7 +22,7 @@ _PROBE_SECONDS = 0.02
 _STOP_SECONDS = 10
 
 
-def run(config: Config, settings: Settings) -> None:
+def run(config: Config, settings: Settings, demo_url: str | None = None) -> None:
     tls.check(settings)
     with contextlib.ExitStack() as undo:
         undo.callback(os.close, family.claim(settings.data_dir))
@@ -31,7 +31,7 @@ def run(config: Config, settings: Settings) -> None:
         settings = data_dir.with_secrets(settings)
         record.write(settings)
         undo.callback(record.remove, settings.data_dir)
-        Supervisor(config, settings, undo.enter_context(family.founded(settings.data_dir))).run()
+        Supervisor(config, settings, undo.enter_context(family.founded(settings.data_dir))).run(demo_url)
 
 
 class Supervisor:
@@ -48,7 +48,7 @@ class Supervisor:
         self._is_ready = self._must_reload = False
         self._had_terminal = os.isatty(2)
 
-    def run(self) -> None:
+    def run(self, demo_url: str | None) -> None:
         for number in (SIGINT, SIGTERM, SIGHUP, SIGCHLD):
             signal.signal(number, lambda number, _: self._signals.put(number))
         everyone = self._redis + self._tiers.logics + self._tiers.entries
@@ -57,7 +57,7 @@ class Supervisor:
             self._tend(everyone, until=lambda: welcome.is_ready(self._settings))
             if not self._stop_requests:
                 self._is_ready = True
-                welcome.announce(self._config, self._settings)
+                welcome.announce(self._config, self._settings, demo_url)
                 self._tend(everyone, until=lambda: False)
         finally:
             self._stop()

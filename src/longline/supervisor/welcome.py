@@ -43,12 +43,12 @@ def _says_ready(settings: Settings, listener: Listener, address: str) -> bool:
     return response.status == 200
 
 
-def announce(config: Config, settings: Settings) -> None:
+def announce(config: Config, settings: Settings, demo_url: str | None) -> None:
     api = api_url(settings)
     websocket = settings.ws_port and websocket_url(settings, settings.ws_port)
     tcp = settings.tcp_port and local_address(settings.host, settings.tcp_port)
     if settings.log_format == "json":
-        log.info("longline is ready", websocket=websocket, tcp=tcp, api=api)
+        log.info("longline is ready", websocket=websocket, tcp=tcp, api=api, demo=demo_url)
         return
 
     is_usual = settings.data_dir == Settings.model_fields["data_dir"].default
@@ -57,6 +57,7 @@ def announce(config: Config, settings: Settings) -> None:
     has_own_key = bool(config.load().api_key)
     key = "$LONGLINE_API_KEY" if has_own_key else f"$(cat {key_file})"
     key_source = "your api_key" if has_own_key else f"the key in {key_file}"
+    demo = f"\n  Chat demo  {demo_url}  (open it in two windows)" if demo_url else ""
     print(
         f"""
 longline is ready.
@@ -64,7 +65,7 @@ longline is ready.
   WebSocket  {websocket or "off"}
   TCP        {tcp or "off"}
   HTTP API   {api}
-  Console    {api}/  (sign in with {key_source})
+  Console    {api}/  (sign in with {key_source}){demo}
 
 To try it, open two more terminals. In each:
 

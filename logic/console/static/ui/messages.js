@@ -20,15 +20,18 @@ export function body(message) {
   const kind = message.kind ?? ("base64" in message ? "base64" : undefined);
   const tag = kind && h("span.tag", kind, message.target && ` #${message.target}`);
   if (!text) return tag ? [tag, h("span.muted", chatDetail(message))] : h("em.muted", "Empty");
-  if (text.length <= PREVIEW_LENGTH) return [tag, h("code.body", text)];
+  if (text.length <= PREVIEW_LENGTH) return [tag, h("code.body", breakable(text))];
   const full = bodyText(message, 2);
   return h(
     "details",
-    h("summary", tag, h("code.body", `${text.slice(0, PREVIEW_LENGTH)}…`)),
+    h("summary", tag, h("code.body", breakable(text.slice(0, PREVIEW_LENGTH)), "…")),
     h("pre.body", { tabindex: 0 }, full.slice(0, FULL_LENGTH)),
     full.length > FULL_LENGTH && h("small.muted", `The first ${count(FULL_LENGTH)} of ${count(full.length)} characters.`),
   );
 }
+
+// JSON has no spaces, and would wrap in the middle of a word.
+const breakable = (text) => text.split(/(?<=,)/).map((part) => [part, h("wbr")]);
 
 // What a conversation's entry says, if it has no body.
 function chatDetail({ emoji, undo, joined, left, title, erased, deleted }) {

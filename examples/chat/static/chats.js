@@ -1,0 +1,106 @@
+// All that the page knows, kept current by the client's events. It touches no element.
+
+import { Thread } from "./thread.js";
+
+const PAGE = 1000;
+// Nothing says that someone has stopped typing, so the sign is repeated, and lapses.
+export const TYPING_MS = 4000;
+
+// A direct chat is named by the other user, because it has no id until its first message.
+export const addressOf = (row) => (row.with === undefined ? `group/${row.id}` : `to/${row.with}`);
+
+export class Chats {
+  // The gateway's list of conversations, newest first, with its counts of unread messages.
+  rows = [];
+  online = new Set();
+  #threads = new Map();
+  #typing = new Map();
+  #listing = false;
+  #listIsStale = false;
+
+  constructor(client, me, onChange) {
+    Object.assign(this, { client, me, onChange });
+    client.on("chat", (entry) => this.#apply(entry));
+    client.on("presence", ({ user, online }) => {
+      this.online[online ? "add" : "delete"](user);
+      onChange();
+    });
+    client.on("gap", ({ conversation }) => Promise.all([this.#withId(conversation)?.load(), this.#list()]));
+    client.on("unsubscribed", () => this.#list());
+    // The client fetches the messages that it missed. Receipts are live, so those are ours to ask for again.
+    client.on("state", async ({ state }) => {
+      if (state !== "connected") return;
+      await this.#list();
+      await Promise.all([...this.#threads.values()].map((thread) => thread.loadMembers()));
+    });
+  }
+
+  rowAt(address) {
+    return this.rows.find((row) => addressOf(row) === address);
+  }
+
+  // Undefined unless the address names a person, or a group that we are in.
+  threadAt(address) {
+    const row = this.rowAt(address);
+    const to = address.match(/^to\/([^/+#$][^/+#]*)$/)?.[1];
+    if (!row && !to) return undefined;
+    if (!this.#threads.has(address)) {
+      this.#threads.set(address, new Thread(this, to));
+      if (to) this.watch(to);
+    }
+    const thread = this.#threads.get(address);
+    if (row && !thread.id) thread.attach(row.id);
+    return thread;
+  }
+
+  watch(user) {
+    // Without it, the user only lacks a green dot.
+    this.client.watch(user).catch(console.warn);
+  }
+
+  typistsIn(conversation) {
+    return [...this.#typing.values()].filter((sign) => sign.conversation === conversation).map(({ from }) => from);
+  }
+
+  #apply(entry) {
+    const { conversation, kind, from } = entry;
+    if (from !== this.me && (kind === "typing" || kind === "message")) this.#setTyping(conversation, from, kind === "typing");
+    this.#withId(conversation)?.apply(entry);
+    // Not awaited: the entry is acked when this handler returns, and the next one waits for that.
+    if (entry.id || (kind === "read" && from === this.me)) this.#list().catch(console.warn);
+    this.onChange();
+  }
+
+  #setTyping(conversation, from, isTyping) {
+    const key = `${conversation}/${from}`;
+    clearTimeout(this.#typing.get(key)?.timer);
+    this.#typing.delete(key);
+    if (isTyping) {
+      const timer = setTimeout(() => this.#setTyping(conversation, from, false), TYPING_MS);
+      this.#typing.set(key, { conversation, from, timer });
+    }
+    this.onChange();
+  }
+
+  #withId(conversation) {
+    return [...this.#threads.values()].find(({ id }) => id && id === conversation);
+  }
+
+  // One request at a time, so that a burst of entries costs two.
+  async #list() {
+    this.#listIsStale = true;
+    if (this.#listing) return;
+    this.#listing = true;
+    try {
+      while (this.#listIsStale) {
+        this.#listIsStale = false;
+        const { conversations } = await this.client.conversations({ limit: PAGE });
+        this.rows = conversations.filter((row) => !row.left);
+        for (const row of this.rows) if (row.with) this.watch(row.with);
+        this.onChange();
+      }
+    } finally {
+      this.#listing = false;
+    }
+  }
+}
