@@ -1,6 +1,7 @@
 """A message's body: checked once at the door, and opaque bytes from there to the reader."""
 
 import base64
+import contextlib
 from collections.abc import Mapping
 from typing import Final
 
@@ -14,6 +15,8 @@ TEXT: Final = 2
 BASE64: Final = 3
 # Never shown: the users, a line each, who may read a conversation only up to this entry.
 LEAVERS: Final = 4
+# Bytes from MQTT or AMQP. They are looked at only if a JSON client reads them.
+RAW: Final = 5
 
 FIELDS: Final = ("data", "text", "base64")
 
@@ -69,6 +72,8 @@ def required(body: bytes | None) -> bytes:
 
 def body_member(encoding: int, body: bytes) -> bytes:
     """The body as a member of a JSON object, with its leading comma."""
+    if encoding == RAW:
+        encoding, body = _first_that_fits(body)
     if encoding == DATA:
         return b',"data":' + body
     if encoding == TEXT:
@@ -76,3 +81,17 @@ def body_member(encoding: int, body: bytes) -> bytes:
     if encoding == BASE64:
         return b',"base64":"' + base64.b64encode(body) + b'"'
     return b""
+
+
+def _first_that_fits(body: bytes) -> tuple[int, bytes]:
+    with contextlib.suppress(BadRequest):
+        return DATA, jsonio.dump(jsonio.parse(body))
+    return TEXT if is_text(body) else BASE64, body
+
+
+def is_text(body: bytes) -> bool:
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

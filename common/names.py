@@ -15,10 +15,21 @@ EVERYONE = "$all"
 USER_PREFIX = "$user/"
 CHAT_PREFIX = "$chat/"
 PRESENCE_PREFIX = "$presence/"
+EVENTS_PREFIX = "$events/"
+SHARE_PREFIX = "$share/"
+SYS_PREFIX = "$SYS/"
+# The user of a connection that logged in with the API key starts like this.
+BACKEND_PREFIX = "$backend-"
+
+# A queue's id is one of these and its name. The gateway's own queues are for its timers.
+WORK_QUEUE, SESSION_QUEUE, SHARED_QUEUE, OWN_QUEUE = "q/", "s/", "g/", "x/"
+# Starts a key that the gateway gives a message, to store it once. No sender's key can, and readers are not shown it.
+OWN_KEY = "\x01"
 
 _CONTROL = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"
 _find_control = re.compile(f"[{_CONTROL}]").search
 _find_bad_in_user = re.compile(f"[/+#{_CONTROL}]").search
+_match_reserved = re.compile(r"\$([a-z]|SYS(/|$))").match
 _find_bad_in_channel = re.compile(f"[+#{_CONTROL}]").search
 
 
@@ -76,7 +87,31 @@ def is_filter(name: str) -> bool:
 
 
 def is_anonymous(user: str) -> bool:
+    """True of a backend too: neither has an inbox or a place in Router."""
     return user[0] == "$"
+
+
+def is_backend(user: str) -> bool:
+    return user.startswith(BACKEND_PREFIX)
+
+
+def session_of(user: str, client_id: str) -> str:
+    """The queue of an MQTT session. Anonymous clients share one space of client ids, and so do backends."""
+    owner = ("$backend" if is_backend(user) else "$anonymous") if is_anonymous(user) else user
+    return f"{SESSION_QUEUE}{owner}/{client_id}"
+
+
+def is_reserved(channel: str) -> bool:
+    return _match_reserved(channel) is not None
+
+
+def may_feed_queues(channel_filter: str) -> bool:
+    """For a client's subscription. The other reserved channels are live, or have rules that a queue cannot keep."""
+    return not is_reserved(channel_filter) or channel_filter.startswith(EVENTS_PREFIX)
+
+
+def shown_key(key: str | None) -> str | None:
+    return key if key and key[0] != OWN_KEY else None
 
 
 def inbox_of(user: str) -> str:

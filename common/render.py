@@ -12,14 +12,14 @@ def _string(text: str) -> bytes:
     return jsonio.dump(text)
 
 
-def members(message: Message) -> bytes:
+def members(message: Message, channel: str | None = None) -> bytes:
     """The object without its braces. The body is spliced in, never parsed."""
-    text = b'"channel":%b,"time":%d' % (jsonio.dump(names.as_shown(message.channel)), message.time)
+    text = b'"channel":%b,"time":%d' % (jsonio.dump(channel or names.as_shown(message.channel)), message.time)
     if message.id:
         text += b',"id":"%b","seq":%d' % (message.id.encode(), message.seq)
     if message.sender:
         text += b',"from":' + _string(message.sender)
-    if message.key:
+    if message.key and names.shown_key(message.key):
         text += b',"key":' + jsonio.dump(message.key)
     if message.extra:
         text += b"," + message.extra[1:-1]
@@ -28,3 +28,8 @@ def members(message: Message) -> bytes:
 
 def as_json(message: Message) -> bytes:
     return b"{" + members(message) + b"}"
+
+
+def for_backend(message: Message) -> bytes:
+    """Out of its log, a message of an inbox must say whose it is."""
+    return b"{" + members(message, message.channel) + b"}"

@@ -1,5 +1,7 @@
 """The kinds of value that settings take. Each reads both a TOML value and the text of a flag or variable."""
 
+import base64
+import contextlib
 import ipaddress
 import json
 import re
@@ -110,6 +112,18 @@ def _secret(secret: SecretStr) -> SecretStr:
     return secret
 
 
+def webhook_key(secret: SecretStr) -> bytes:
+    with contextlib.suppress(ValueError):
+        if key := base64.b64decode(secret.get_secret_value().removeprefix("whsec_").rstrip("=") + "=="):
+            return key
+    raise ValueError("must be whsec_ and then base64, such as the output of: openssl rand -base64 32")
+
+
+def _webhook_secret(secret: SecretStr) -> SecretStr:
+    webhook_key(secret)
+    return secret
+
+
 def _is_url(url: str, schemes: tuple[str, ...]) -> bool:
     try:
         parts = urlsplit(url)
@@ -176,12 +190,14 @@ Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 File = Annotated[str, AfterValidator(_file)]
 Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, BeforeValidator(_network)]
 Origin = Annotated[str, AfterValidator(origins.pattern)]
-ClientListener = Literal["ws", "tcp"]
+ClientListener = Literal["ws", "tcp", "mqtt", "amqp"]
 Listener = Literal[ClientListener, "api"]
 Text = Annotated[str, Field(min_length=1)]
 Filter = Annotated[str, AfterValidator(_filter)]
 ImportPath = Annotated[str, AfterValidator(_import_path)]
 Secret = Annotated[SecretStr, AfterValidator(_secret)]
+WebhookSecret = Annotated[Secret, AfterValidator(_webhook_secret)]
+EventType = Literal["online", "offline", "chat", "undelivered", "dead_letter"]
 RedisUrl = Annotated[SecretStr, AfterValidator(_redis_url)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 PublicKey = Annotated[str, AfterValidator(_public_key)]

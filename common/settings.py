@@ -1,7 +1,7 @@
 """Every setting, with its default and its meaning. docs/settings.md is the manual, and config.py the loader."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr, TypeAdapter, model_validator
@@ -41,12 +41,15 @@ def _switch_or_claims(value: object) -> bool | Claims:
 
 
 class Settings(BaseModel):
-    host: kind.Host = Field("127.0.0.1", description="Address of the WebSocket and TCP listeners.")
+    host: kind.Host = Field("127.0.0.1", description="Address of the WebSocket, TCP and MQTT listeners.")
     api_host: kind.Host = Field("127.0.0.1", description="Address of the HTTP API.")
+    amqp_host: kind.Host = Field("127.0.0.1", description="Address of the AMQP listener.")
     rpc_host: kind.Host = Field("127.0.0.1", description="Address on which the tiers listen for each other.")
     ws_port: kind.PortOrOff = Field(8700, description="WebSocket clients, and an Entry's health checks; or off.")
     api_port: kind.Port = Field(8701, description="The HTTP API.")
     tcp_port: kind.PortOrOff = Field(8702, description="TCP clients; or off.")
+    mqtt_port: kind.PortOrOff = Field(1883, description="MQTT clients; or off.")
+    amqp_port: kind.PortOrOff = Field(5672, description="AMQP clients; or off.")
     logic_port: kind.Port = Field(8703, description="Where Logic listens for Entries.")
     entry_rpc_port: kind.PortOrAny = Field(0, description="Where an Entry listens for Logic; 0 is any free port.")
     metrics_port: kind.PortOrOff = Field(None, description="One process's own /metrics, without a key; or off.")
@@ -135,6 +138,35 @@ class Settings(BaseModel):
     )
     offline_seconds: kind.SecondsOrZero = Field(5, description="How long a user must be gone to be announced offline.")
 
+    mqtt_max_keepalive: Annotated[kind.CountOrZero, Field(le=65_535)] = Field(
+        0, description="The longest keep-alive that an MQTT 5 client is allowed, in seconds; 0 is any."
+    )
+    mqtt_session_seconds: kind.Seconds = Field(
+        30 * DAY, description="The longest that a session outlives its connection."
+    )
+    mqtt_queue_max: kind.Count = Field(
+        100_000, description="Messages that wait for one session or shared subscription."
+    )
+    mqtt_queue_bytes: kind.Count = Field(
+        64 * MIB, description="Bytes that wait for one session or shared subscription."
+    )
+    mqtt_retained_max: kind.Count = Field(1_000_000, description="Retained messages in all.")
+    mqtt_retained_bytes: kind.Count = Field(1024 * MIB, description="Bytes of retained messages in all.")
+
+    queue_max: kind.Count = Field(10_000_000, description="Messages that wait in a queue with no limit of its own.")
+    queue_bytes: kind.Count = Field(1024 * MIB, description="Bytes that wait in a queue with no limit of its own.")
+
+    undelivered_seconds: kind.Seconds = Field(30, description="When a message without an ack counts as undelivered.")
+    webhook_url: kind.HttpUrl | None = Field(None, description="Where events are posted.")
+    webhook_secret: kind.WebhookSecret | None = Field(None, description="Signs them: whsec_ and then base64.")
+    webhook_events: Annotated[list[kind.EventType], kind.Listed] = Field(
+        list(get_args(kind.EventType)), description="The types of event that are posted."
+    )
+    webhook_seconds: kind.Seconds = Field(15, description="How long the endpoint may take to answer.")
+    webhook_retry: Annotated[list[kind.SecondsOrZero], kind.Listed] = Field(
+        [1, 5, 30, 300, 1800, 7200, 18_000, 36_000], description="Seconds to wait before each retry of a webhook."
+    )
+
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
     log_format: Literal["text", "json"] = Field("text", description="Logs as key=value text, or as JSON lines.")
 
@@ -142,14 +174,18 @@ class Settings(BaseModel):
     def _agree(self) -> Self:
         if self.jwks_url and not self.audience:
             raise ValueError("audience is required with jwks_url, or tokens meant for other services would be accepted")
+        if self.webhook_url and not self.webhook_secret:
+            raise ValueError("webhook_secret is required with webhook_url, or anyone could post events to it")
         if self.hooks and self.hook_seconds >= self.rpc_seconds:
             raise ValueError(
                 f"hook_seconds ({self.hook_seconds:g}) must be under rpc_seconds ({self.rpc_seconds:g}), "
                 "or an Entry would take a slow hook for a dead Logic"
             )
-        if self.anonymous is True and not kind.is_loopback(self.host):
+        exposed = [name for name in ("host", "amqp_host") if not kind.is_loopback(getattr(self, name))]
+        if self.anonymous is True and exposed:
             raise ValueError(
-                f"anonymous = true is for local trials and needs a loopback host, not {self.host}; "
+                f"anonymous = true is for local trials and needs a loopback {exposed[0]}, "
+                f"not {getattr(self, exposed[0])}; "
                 'grant claims instead, such as {"subscribe": ["news/#"]}'
             )
         for together in (("tls_cert", "tls_key"), ("rpc_tls_cert", "rpc_tls_key", "rpc_tls_ca")):

@@ -1,6 +1,7 @@
 """Matching channel names against filters, by MQTT's rules."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 from typing import Generic, TypeVar
 
 V = TypeVar("V")
@@ -20,6 +21,18 @@ def matches(channel_filter: str, channel: str) -> bool:
 
 def matches_any(filters: Iterable[str], channel: str) -> bool:
     return any(matches(channel_filter, channel) for channel_filter in filters)
+
+
+def overlaps(one: str, other: str) -> bool:
+    """Whether some name matches both filters."""
+    if (one[0] == "$" and other[0] in "+#") or (other[0] == "$" and one[0] in "+#"):
+        return False
+    for left, right in zip_longest(one.split("/"), other.split("/")):
+        if "#" in (left, right):
+            return True
+        if left is None or right is None or (left != right and "+" not in (left, right)):
+            return False
+    return True
 
 
 class _Level(Generic[V]):

@@ -10,7 +10,7 @@ from longline.common import places
 from longline.common.errors import Unavailable
 from longline.common.rpc.messages import Message, Page, Read
 from longline.entry import loop
-from longline.entry.connection import FOR_LOGIN, Connection
+from longline.entry.connection import FOR_ANSWER, FOR_LOGIN, Connection
 from longline.entry.fan_out import FanOut
 from longline.entry.feeds import Cursor, Feed, Stash
 from longline.entry.logic_link import LogicLink
@@ -102,7 +102,8 @@ class CatchUp:
         taken = []
         for connection in list(islice(self._ready, self._reads_a_call)):
             del self._ready[connection]
-            if not (connection.writer or connection.pauses & FOR_LOGIN) and (waiting := self._cursors.get(connection)):
+            is_busy = connection.writer or connection.protocol.held_back or connection.pauses & (FOR_LOGIN | FOR_ANSWER)
+            if not is_busy and (waiting := self._cursors.get(connection)):
                 taken.append(waiting.popleft())
                 if not waiting:
                     del self._cursors[connection]

@@ -38,6 +38,10 @@ class Closer:
             connection.pause(FOR_GOOD)
             self._endings.setdefault(connection, (code, message))
 
+    def has_left(self, connection: Connection) -> bool:
+        """Its client is gone, and only its last requests keep it."""
+        return connection in self._endings and self._endings[connection][0] is None
+
     def proceed(self, connection: Connection) -> None:
         if connection.requests is None and connection in self._endings:
             self.close(connection, *self._endings[connection])

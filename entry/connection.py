@@ -16,6 +16,7 @@ FOR_RATE: Final = 1
 FOR_QUEUE: Final = 2
 FOR_LOGIN: Final = 4
 FOR_GOOD: Final = 8
+FOR_ANSWER: Final = 16
 
 # A tuple of two is a quarter of the size of a set.
 _FEW_SUBSCRIPTIONS = 16
@@ -68,7 +69,7 @@ class Connection:
         self.address = address
         self.number = number
         self.protocol = protocol
-        self.wire = type(protocol)
+        self.wire = protocol.wire
         self.closed = False
 
         self.reader = loop.watch(peer.fileno(), loop.READABLE)

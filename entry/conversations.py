@@ -37,6 +37,8 @@ class Conversations:
 
     def join(self, connection: Connection, groups: Iterable[str], then: Callable[[], object] | None = None) -> bool:
         """Follow those of the groups that it does not yet, from its login on. Returns whether there were any."""
+        if not connection.protocol.takes_unasked:
+            return False
         calls = [
             OwnCall(Request("subscribe", group, since=connection.since))
             for group in groups

@@ -1,6 +1,6 @@
 """Handing messages to the connections that read them, one copy each."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from longline.common import names
 from longline.common.rpc.messages import Message
@@ -13,19 +13,22 @@ from longline.entry.send_queue import SendQueues
 
 
 class FanOut:
-    def __init__(self, online: Online, output: SendQueues) -> None:
-        self._online, self._output = online, output
+    def __init__(self, online: Online, output: SendQueues, on_untold_gap: Callable[[Connection], None]) -> None:
+        self._online, self._output, self._on_untold_gap = online, output, on_untold_gap
         self.filters: TopicTrie[Filter] = TopicTrie()
         self._deliveries = 0
 
     def send(self, connections: Collection[Connection], messages: Sequence[Message]) -> Sequence[Connection]:
-        """Returns the connections that have fallen behind."""
+        """The messages are one channel's. Returns the connections that have fallen behind."""
+        if not messages:
+            return ()
         self._deliveries += len(connections) * len(messages)
         if len(connections) == 1:
             [connection] = connections
             if not connection.writer:
-                self._output.send(connection, connection.wire.messages(messages))
-                return ()
+                if data := connection.wire.messages(messages):
+                    self._output.send(connection, data)
+                return [connection] if connection.protocol.held_back and self._output.holds_too_much(connection) else ()
         return self._output.send_to_all(connections, lambda connection: connection.wire.messages(messages))
 
     def bystanders(
@@ -49,7 +52,11 @@ class FanOut:
 
     def send_gap(self, connections: Iterable[Connection], channel: str, reason: str, after: str | None) -> None:
         for connection in connections:
-            self._output.send(connection, connection.protocol.gap(names.as_shown(channel), reason, after))
+            notice = connection.protocol.gap(names.as_shown(channel), reason, after)
+            if notice is None:
+                self._on_untold_gap(connection)
+            elif notice:
+                self._output.send(connection, notice)
             gauges.GAPS.labels(reason).inc()
 
     def count(self) -> None:

@@ -12,6 +12,9 @@ from longline.entry import loop
 from longline.entry.connection import Connection
 from longline.entry.send_queue import SendQueues
 
+# Longer than any keep-alive that MQTT or AMQP can name.
+_FAR_SECONDS = 200_000
+
 
 class Heartbeats:
     def __init__(
@@ -33,7 +36,9 @@ class Heartbeats:
         """Start, or go on, watching, with a new deadline that far from now."""
         self.forget(connection)
         connection.deadline = time.monotonic() + seconds
-        self._schedule(connection, self._ticks_a_beat - (self.tick - connection.heard))
+        patience = connection.protocol.patience
+        beat = self._ticks_a_beat if patience is None else min(self._ticks_a_beat, int(self._ticks(patience) / 4))
+        self._schedule(connection, beat - (self.tick - connection.heard))
 
     def forget(self, connection: Connection) -> None:
         if members := self._slots.get(connection.slot):
@@ -72,12 +77,29 @@ class Heartbeats:
         if connection.deadline == deadline:
             self._on_deadline(connection)
 
+    def _ticks(self, seconds: float) -> float:
+        return min(seconds, _FAR_SECONDS) / self._tick_seconds
+
+    def _keep_terms(self, connection: Connection, silence: int, limit: float) -> None:
+        """For a protocol with a heartbeat of its own. Our pings are then owed whether or not the client is silent."""
+        ticks = int(limit) + 1 - silence
+        if connection.protocol.patience == math.inf:
+            connection.heard, ticks = self.tick, int(limit)
+        elif silence > limit:
+            return self._on_silence(connection)
+        elif connection.protocol.ping and not connection.closed:
+            self._output.send(connection, connection.protocol.ping)
+            ticks = min(ticks, int(limit / 4))
+        return self._schedule(connection, ticks)
+
     def _listen_for(self, connection: Connection) -> None:
         # We are not reading a paused connection, and one that has not logged in has its own deadline.
         if connection.pauses or not connection.user:
             connection.heard = self.tick
         silence, beat = self.tick - connection.heard, self._ticks_a_beat
-        if silence > 2 * beat:
+        if connection.user and (patience := connection.protocol.patience) is not None:
+            self._keep_terms(connection, silence, self._ticks(patience))
+        elif silence > 2 * beat:
             self._on_silence(connection)
         elif silence < beat:
             self._schedule(connection, beat - silence)

@@ -1,5 +1,6 @@
 """The parts of one Entry process, joined up, and the events that concern several of them."""
 
+import math
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -8,10 +9,11 @@ from gevent.event import Event
 
 from longline.common.errors import Close
 from longline.common.process import keep_running
+from longline.common.proxies import Proxies
 from longline.common.rpc.messages import Delivery, Kick
 from longline.common.rpc.wire import Trust, new_node_id
 from longline.common.settings import Settings
-from longline.entry import gauges
+from longline.entry import gauges, loop
 from longline.entry.admission import Admission
 from longline.entry.catch_up import CatchUp
 from longline.entry.closing import Closer
@@ -22,7 +24,9 @@ from longline.entry.heartbeat import Heartbeats
 from longline.entry.lease import LeaseKeeper
 from longline.entry.logic_link import LogicLink, Logics
 from longline.entry.online import Online
-from longline.entry.protocols.base import Protocol
+from longline.entry.protocols.base import Protocol, Rules
+from longline.entry.protocols.mqtt import Mqtt
+from longline.entry.protocols.stateful import Stateful
 from longline.entry.reading import Reader
 from longline.entry.registrar import Registrar
 from longline.entry.relay import Relay
@@ -30,6 +34,8 @@ from longline.entry.replies import Replies
 from longline.entry.request_queue import RequestQueue
 from longline.entry.send_queue import SendQueues
 from longline.entry.subscriptions import Subscriptions
+from longline.entry.ties import Ties
+from longline.entry.websocket_stream import WebSocketStream
 from longline.entry.workers import Workers
 
 
@@ -38,6 +44,14 @@ class Parts:
         self.settings = settings
         self.node = node = new_node_id()
         self.trust = Trust(settings)
+        self.rules = Rules(
+            settings.max_message_bytes,
+            Proxies(settings.trusted_proxies),
+            settings.allowed_origins,
+            settings.max_subscriptions,
+            settings.mqtt_max_keepalive,
+            math.ceil(min(settings.mqtt_session_seconds, 0xFFFFFFFF)),
+        )
         self.stop_requested = Event()
 
         self.online = online = Online()
@@ -51,19 +65,12 @@ class Parts:
         self.closer: Closer = Closer(online, output, self.heartbeats, self._on_close)
         self.admission = Admission(settings, online, self.heartbeats, self.closer)
         self.requests = RequestQueue(settings.lanes, self._on_progress)
-        self.reader = Reader(
-            settings.rate_limit,
-            self.requests,
-            output,
-            self.heartbeats,
-            self.closer,
-            self.admission.begin,
-            self.is_ready,
-        )
+        self.ties = Ties(lambda tie: self.registrar.untie(tie))
+        self.reader = Reader(settings.rate_limit, self.requests, output, self.heartbeats, self.closer, self.ties, self)
 
         self.logics = logics = Logics(settings, self.trust)
         self.lease = LeaseKeeper(node, rpc_port, settings, logics, online, lambda lost: self.registrar.doubt(lost=lost))
-        fan_out = FanOut(online, output)
+        fan_out = FanOut(online, output, self._on_untold_gap)
         relay = Relay(fan_out, self._on_interrupt)
         self.catch_up = CatchUp(LogicLink(logics, 1), fan_out, relay, settings.max_message_bytes)
         self.subscriptions: Subscriptions = Subscriptions(
@@ -79,7 +86,9 @@ class Parts:
             self.subscriptions,
             self.conversations,
             fan_out,
+            self.ties,
             self.kick,
+            self._nudge_everyone,
         )
         replies = Replies(
             settings,
@@ -93,6 +102,7 @@ class Parts:
             self.registrar,
             self.conversations,
             self.catch_up,
+            self.ties,
         )
         self.workers = Workers(
             node,
@@ -104,6 +114,7 @@ class Parts:
             self.registrar,
             self.admission,
             self.deliver,
+            self._nudge_everyone,
         )
 
     def start(self) -> None:
@@ -133,14 +144,43 @@ class Parts:
         self.heartbeats.watch(connection, self.settings.login_seconds)
         return connection
 
+    def may_log_in(self, connection: Connection) -> bool:
+        return self.admission.begin(connection)
+
+    def open_tunnel(self, connection: Connection, response: bytes) -> None:
+        protocol = Mqtt(self.rules)
+        protocol.local = connection.protocol.local
+        connection.protocol, connection.socket = protocol, WebSocketStream(connection.socket, response)
+
+    def on_room(self, connection: Connection) -> None:
+        self.catch_up.on_drained(connection)
+
     def kick(self, kick: Kick) -> None:
-        if connection := self.online.find(kick.connection):
+        # One that has said goodbye is left to finish, or its will would be published after all.
+        connection = self.online.find(kick.connection)
+        if connection and not (kick.code == Close.REPLACED and self.closer.has_left(connection)):
             self.closer.close(connection, Close(kick.code))
 
     def deliver(self, deliveries: list[Delivery]) -> None:
         self.heartbeats.catch_up()
         for delivery in deliveries:
             self.subscriptions.deliver(delivery)
+            for tie in delivery.nudges or ():
+                if connection := self.online.find(tie.connection):
+                    self._nudge(connection, tie.queue)
+
+    def _nudge(self, connection: Connection, queue: str | None) -> None:
+        if isinstance(connection.protocol, Stateful):
+            self.reader.react(connection, connection.protocol.nudge, queue)
+
+    def _nudge_everyone(self) -> None:
+        """A nudge may have been lost, or a queue may have."""
+        for connection in self.ties.connections():
+            self._nudge(connection, None)
+
+    def _on_untold_gap(self, connection: Connection) -> None:
+        # Not at once: our caller is walking a list of readers that a close would change.
+        loop.soon(self.closer.close, connection, Close.OVERLOADED, "messages for this connection have been lost")
 
     def _on_interrupt(self, connection: Connection, conversation: str, after: str | None) -> None:
         self.subscriptions.unfollow(connection, [conversation])
@@ -156,6 +196,8 @@ class Parts:
             self.closer.linger(connection)
         else:
             self.catch_up.on_drained(connection)
+            if isinstance(connection.protocol, Stateful):
+                self.reader.react(connection, connection.protocol.drained)
 
     def _on_progress(self, connection: Connection) -> None:
         self.closer.proceed(connection)
@@ -166,6 +208,7 @@ class Parts:
         self.admission.end(connection)
         self.output.uncork(connection)
         self.reader.forget(connection)
+        self.ties.end(connection)
         if connection.user:
             self.online.log_out(connection)
             self.subscriptions.unfollow(connection, connection.subscriptions)

@@ -1,6 +1,7 @@
-"""Input: from a readable socket, through its protocol, into the request queue."""
+"""Input: from a readable socket through its protocol, and carrying out the actions that come of it."""
 
 import time
+import typing
 from collections.abc import Callable
 
 from longline.common import jsonio
@@ -8,11 +9,13 @@ from longline.common.errors import Close
 from longline.common.logs import log
 from longline.entry import loop
 from longline.entry.closing import Closer
-from longline.entry.connection import FOR_RATE, Connection
+from longline.entry.connection import FOR_ANSWER, FOR_GOOD, FOR_RATE, Connection
 from longline.entry.heartbeat import Heartbeats
-from longline.entry.protocols.base import Action, Call, Forwarded, Hangup, Probe
+from longline.entry.protocols.base import Action, Call, Errand, Forwarded, Hangup, Later, Probe, Signal, Tunnel, Untie
+from longline.entry.protocols.stateful import Stateful
 from longline.entry.request_queue import RequestQueue
 from longline.entry.send_queue import SendQueues
+from longline.entry.ties import Ties
 
 _READ_BYTES, _FRAMES_A_READ = 64 * 1024, 256
 # While Logic is behind, what clients send had better wait in their sockets than in our memory.
@@ -20,6 +23,18 @@ _CROWDED_READ_BYTES, _CROWDED_FRAMES_A_READ = 4096, 8
 _MAX_UNFINISHED_BYTES = 256 * 1024 * 1024
 _BURST_SECONDS = 1.0
 _LEAST_PAUSE_SECONDS = 0.02
+
+
+class Host(typing.Protocol):
+    """What the actions need of the rest of Entry."""
+
+    def may_log_in(self, connection: Connection) -> bool: ...
+
+    def is_ready(self) -> bool: ...
+
+    def open_tunnel(self, connection: Connection, response: bytes) -> None: ...
+
+    def on_room(self, connection: Connection) -> None: ...
 
 
 class Reader:
@@ -30,12 +45,12 @@ class Reader:
         output: SendQueues,
         heartbeats: Heartbeats,
         closer: Closer,
-        may_log_in: Callable[[Connection], bool],
-        is_ready: Callable[[], bool],
+        ties: Ties,
+        host: Host,
     ) -> None:
         self._rate, self._requests, self._output = rate_limit, requests, output
         self._heartbeats, self._closer = heartbeats, closer
-        self._may_log_in, self._is_ready = may_log_in, is_ready
+        self._ties, self._host = ties, host
         # One bound method serves every watcher.
         self._on_readable = self._read
         self._unfinished: dict[Connection, int] = {}
@@ -69,57 +84,99 @@ class Reader:
 
     def _consume(self, connection: Connection, data: bytes, crowded: bool) -> None:
         most = _CROWDED_FRAMES_A_READ if crowded else _FRAMES_A_READ
-        if self._rate:
+        if metered := self._rate and connection.protocol.metered:
             now = time.monotonic()
             paid_until = max(connection.paid_until, now - _BURST_SECONDS)
             most = min(most, int((now - paid_until) * self._rate + 1e-6))
         try:
             actions = connection.protocol.receive(data, most)
         except Exception:
-            log.exception("a protocol failed", protocol=connection.protocol.name)
-            return self._closer.close(connection, Close.OVERLOADED, "the gateway failed at this request")
+            return self._fail(connection)
         pause = 0.0
-        if self._rate:
+        if metered:
             connection.paid_until = paid_until + len(actions) / self._rate
             if (owed := connection.paid_until + 1 / self._rate - now) > 0:
                 pause = max(owed, _LEAST_PAUSE_SECONDS)
         if len(actions) >= most:
             connection.pause(FOR_RATE)
             loop.later(pause, self.resume, connection, FOR_RATE)
-        self._act(connection, actions)
+        self.act(connection, actions)
         if connection.protocol.buffered or connection in self._unfinished:
             self._account(connection)
         return None
 
-    def _act(self, connection: Connection, actions: list[Action]) -> None:
+    def react(self, connection: Connection, event: Callable[..., object], *arguments: object) -> None:
+        """Tell a stateful protocol of something that did not come from its client."""
+        protocol = connection.protocol
+        if connection.closed or not isinstance(protocol, Stateful):
+            return
+        protocol.congested = connection.writer is not None or connection.pauses & FOR_GOOD != 0
+        try:
+            actions = protocol.react(event, *arguments)
+        except Exception:
+            self._fail(connection)
+        else:
+            self.act(connection, actions)
+
+    def act(self, connection: Connection, actions: list[Action]) -> None:
         calls: list[Call] = []
-        hangup = None
+        others: list[Action] = []
         for action in actions:
             if isinstance(action, Call):
                 if action.refusal and not calls and connection.requests is None:
                     self._output.send(connection, connection.protocol.error(action.ref, action.refusal))
-                elif connection.user or action.request.op != "login" or self._may_log_in(connection):
+                elif connection.user or action.request.op != "login" or self._host.may_log_in(connection):
                     calls.append(action)
+                    if type(action) is Errand and action.tie:
+                        self._ties.add(connection, action.tie)
                 else:
                     return
             elif isinstance(action, bytes):
                 if action:
                     self._output.send(connection, action)
-            elif isinstance(action, Probe):
-                self._output.send(connection, connection.protocol.verdict(not action.readiness or self._is_ready()))
-            elif isinstance(action, Forwarded):
-                connection.address = action.client(connection.address)
             else:
-                hangup = action
+                others.append(action)
         if calls:
             self._requests.add(connection, calls)
-        if hangup:
-            self._hang_up(connection, hangup)
+        for action in others:
+            self._act_otherwise(connection, action)
+
+    def _act_otherwise(self, connection: Connection, action: Action) -> None:
+        protocol = connection.protocol
+        match action:
+            case Signal.WAIT if isinstance(protocol, Stateful):
+                connection.wire = protocol
+                connection.pause(FOR_ANSWER)
+            case Signal.PROCEED:
+                connection.wire = protocol.wire
+                self.resume(connection, FOR_ANSWER)
+                self._host.on_room(connection)
+            case Signal.ROOM:
+                self._host.on_room(connection)
+            case Signal.RETIME:
+                self._heartbeats.watch(connection, connection.deadline - time.monotonic())
+            case Later(seconds, then):
+                loop.later(seconds, self.react, connection, then)
+            case Untie(queue):
+                self._ties.discard(connection, queue)
+            case Probe(readiness):
+                self._output.send(connection, protocol.verdict(not readiness or self._host.is_ready()))
+            case Forwarded():
+                connection.address = action.client(connection.address)
+            case Tunnel(response):
+                self._host.open_tunnel(connection, response)
+            case Hangup():
+                self._hang_up(connection, action)
 
     def _hang_up(self, connection: Connection, hangup: Hangup) -> None:
         if hangup.error:
             self._output.send(connection, connection.protocol.error(None, jsonio.dump(hangup.error.describe())))
-        self._closer.finish(connection, hangup.code, str(hangup.error) if hangup.error else None)
+        end = self._closer.close if hangup.at_once else self._closer.finish
+        end(connection, hangup.code, str(hangup.error) if hangup.error else None)
+
+    def _fail(self, connection: Connection) -> None:
+        log.exception("a protocol failed", protocol=connection.protocol.name)
+        self._closer.close(connection, Close.OVERLOADED, "the gateway failed at this request")
 
     def _account(self, connection: Connection) -> None:
         """Unfinished frames cannot be paused away, since only more input ends them. So the largest goes."""

@@ -15,7 +15,7 @@ from gevent.event import Event
 from longline.common import names, places
 from longline.common.errors import Close, Unavailable
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Departure, Findings, Holdings, Interest, Kick, Membership, Session
+from longline.common.rpc.messages import Departure, Findings, Holdings, Interest, Kick, Membership, Session, Tie
 from longline.entry.catch_up import CatchUp
 from longline.entry.connection import Connection
 from longline.entry.conversations import Conversations
@@ -25,6 +25,7 @@ from longline.entry.lease import LeaseKeeper
 from longline.entry.logic_link import LogicLink
 from longline.entry.online import Online
 from longline.entry.subscriptions import Subscriptions
+from longline.entry.ties import Ties
 
 _SLICE = 250
 _RETRY_SECONDS = 0.2
@@ -42,20 +43,23 @@ class Registrar:
         subscriptions: Subscriptions,
         conversations: Conversations,
         fan_out: FanOut,
+        ties: Ties,
         on_kick: Callable[[Kick], None],
+        on_doubt: Callable[[], None],
     ) -> None:
         self._node, self._link, self._lease, self._online = node, link, lease, online
         self._catch_up, self._subscriptions, self._conversations = catch_up, subscriptions, conversations
-        self._fan_out, self._on_kick = fan_out, on_kick
+        self._fan_out, self._ties, self._on_kick, self._on_doubt = fan_out, ties, on_kick, on_doubt
         self._lost = False
         self._departures: list[Departure] = []
         self._released: list[Interest] = []
+        self._untied: list[Tie] = []
         self._wake = Event()
         self.doubts = 0
 
     @property
     def idle(self) -> bool:
-        return not (self._departures or self._released)
+        return not (self._departures or self._released or self._untied)
 
     def depart(self, number: int, user: str | None, code: Close | None, reason: str) -> None:
         if not (user and names.is_anonymous(user)):
@@ -64,6 +68,10 @@ class Registrar:
 
     def release(self, interest: Interest) -> None:
         self._released.append(interest)
+        self._wake.set()
+
+    def untie(self, tie: Tie) -> None:
+        self._untied.append(tie)
         self._wake.set()
 
     def doubt(self, *, lost: bool = False) -> None:
@@ -81,6 +89,8 @@ class Registrar:
             self._wake.clear()
             self._report()
             if time.monotonic() >= due:
+                if audited != self.doubts:
+                    self._on_doubt()
                 audited, began = self.doubts, time.monotonic()
                 self._audit()
                 last_audit = time.monotonic()
@@ -96,9 +106,9 @@ class Registrar:
 
     def _report(self) -> None:
         while not self.idle:
-            departures, interests = self._departures[:_SLICE], self._released[:_SLICE]
-            self._insist(lambda client: client.call("release", self._node, departures, interests))  # noqa: B023
-            del self._departures[: len(departures)], self._released[: len(interests)]
+            ended = self._departures[:_SLICE], self._released[:_SLICE], self._untied[:_SLICE]
+            self._insist(lambda client: client.call("release", self._node, *ended))  # noqa: B023
+            del self._departures[: len(ended[0])], self._released[: len(ended[1])], self._untied[: len(ended[2])]
 
     def _audit(self) -> None:
         lost, self._lost = self._lost, False
@@ -126,7 +136,11 @@ class Registrar:
 
     def _find_ghosts(self, connections: int, interests: int) -> None:
         """An old copy of Redis, or a call that landed late, brings back what has ended here."""
-        held: Holdings = self._insist(lambda client: client.call("holdings", self._node, connections, interests))
+        counts = connections, interests, len(self._ties)
+        held: Holdings = self._insist(lambda client: client.call("holdings", self._node, *counts))
+        for tie in held.ties:
+            if not self._online.find(tie.connection):
+                self.untie(tie)
         for each in held.connections:
             if not self._online.find(each.connection):
                 self.depart(each.connection, each.user, None, "client_closed")

@@ -16,11 +16,12 @@ from longline.entry.connection import FOR_LOGIN, Connection
 from longline.entry.conversations import Conversations, OwnCall
 from longline.entry.heartbeat import Heartbeats
 from longline.entry.online import Online
-from longline.entry.protocols.base import Call
+from longline.entry.protocols.base import Call, Errand
 from longline.entry.reading import Reader
 from longline.entry.registrar import Registrar
 from longline.entry.send_queue import SendQueues
 from longline.entry.subscriptions import Subscriptions
+from longline.entry.ties import Ties
 
 T = TypeVar("T")
 
@@ -50,8 +51,9 @@ class Replies:
         registrar: Registrar,
         conversations: Conversations,
         catch_up: CatchUp,
+        ties: Ties,
     ) -> None:
-        self._conversations, self._catch_up = conversations, catch_up
+        self._conversations, self._catch_up, self._ties = conversations, catch_up, ties
         self._settings, self._online, self._output = settings, online, output
         self._heartbeats, self._closer, self._admission = heartbeats, closer, admission
         self._reader, self._subscriptions, self._registrar = reader, subscriptions, registrar
@@ -62,6 +64,8 @@ class Replies:
     def apply(self, connection: Connection, call: Call, reply: Reply | None) -> None:
         if isinstance(call, OwnCall):
             self._conclude_own(connection, call, reply)
+        elif isinstance(call, Errand):
+            self._conclude_errand(connection, call, reply or Reply())
         elif reply is None:
             if call.ref and not connection.closed:
                 self._output.send(connection, connection.protocol.result(call, None))
@@ -85,11 +89,37 @@ class Replies:
         if call.then:
             call.then()
 
+    def _conclude_errand(self, connection: Connection, errand: Errand, reply: Reply) -> None:
+        if reply.error and reply.close:
+            self._close(connection, reply.error, reply.close)
+        if connection.closed:
+            # Its end may have been reported before this landed.
+            if errand.tie:
+                self._ties.add(connection, errand.tie)
+            if reply.session:
+                self._registrar.depart(connection.number, reply.session.user, None, "client_closed")
+            return
+        if reply.session:
+            logging_in = not connection.user
+            self._take_token(connection, reply.session)
+            if logging_in:
+                self._log_in(connection, reply.session)
+                self._reader.resume(connection, FOR_LOGIN)
+        if reply.follow:
+            self._subscriptions.follow(connection, reply.follow)
+        if reply.unfollow:
+            self._subscriptions.unfollow(connection, reply.unfollow)
+        if errand.then:
+            self._reader.react(connection, errand.then, reply)
+
     def _fail(self, connection: Connection, call: Call, error: bytes, close: int | None) -> None:
         if not connection.closed:
-            self._output.send(connection, connection.protocol.error(call.ref, error))
+            self._reader.act(connection, connection.protocol.refused(call, error))
         if close:
-            self._closer.close(connection, Close(close), jsonio.load(error)["message"])
+            self._close(connection, error, close)
+
+    def _close(self, connection: Connection, error: bytes, close: int) -> None:
+        self._closer.close(connection, Close(close), jsonio.load(error)["message"])
         if close == Close.OVERLOADED:
             # The login may have got as far as a route, or may yet, until its deadline has passed.
             for seconds in (0, self._settings.rpc_seconds):

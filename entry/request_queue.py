@@ -21,7 +21,13 @@ _CONNECTION_BYTES = 1024 * 1024
 _TOTAL_BYTES = 16 * 1024 * 1024
 
 # Logic does a run of one of these in a single step. Any other op has a turn to itself.
-_BULK_OPS = frozenset(("ack", "publish", "subscribe", "unsubscribe", "send", "edit", "react", "recall", "read"))
+_BULK_OPS = frozenset(
+    (
+        *("ack", "publish", "subscribe", "unsubscribe", "send", "edit", "react", "recall", "read"),
+        *("own.work", "own.tie", "own.session", "own.retained", "own.publish"),
+    )
+)
+_RIDERS = ("ack", "own.work")
 
 Run = tuple[Connection, list[Call]]
 
@@ -85,6 +91,13 @@ class RequestQueue:
         if connection.pauses and connection.request_bytes <= (0 if self.crowded else _CONNECTION_BYTES // 2):
             self._on_progress(connection)
 
+    def keep(self, connection: Connection, run: list[Call], kept: list[Call]) -> None:
+        """Of the run that was taken, only these are still to be done."""
+        size = _size(run) - _size(kept)
+        connection.request_bytes -= size
+        self.total -= size
+        (connection.requests or [])[: len(run)] = kept
+
     def put_back(self, connection: Connection) -> None:
         """The run that was taken is to be taken again."""
         self._line_up(connection)
@@ -104,7 +117,7 @@ def _size(calls: list[Call]) -> int:
 
 
 def _next_run(requests: list[Call], most: int, most_bytes: int) -> list[Call]:
-    """Acks do not depend on what is around them, so they ride along with any run."""
+    """Acks, and work on a queue, do not depend on what is around them, so they ride along with any run."""
     first = requests[0]
     if first.refusal:
         return requests[: next((at for at, call in enumerate(requests[:most]) if not call.refusal), most)]
@@ -115,7 +128,7 @@ def _next_run(requests: list[Call], most: int, most_bytes: int) -> list[Call]:
         request = call.request
         if call.refusal or request.op not in _BULK_OPS:
             break
-        if request.op != "ack":
+        if request.op not in _RIDERS:
             leader = leader or request
             if request.op != leader.op or request.vetted != leader.vetted:
                 break

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from longline.common.settings import Settings
 from longline.entry import loop
 from longline.entry.connection import Connection
+from longline.entry.protocols.base import Wire
 
 # Past this, a reader's durable messages wait in their log and not in our memory.
 _BEHIND_BYTES = 256 * 1024
@@ -48,16 +49,20 @@ class SendQueues:
                 self._grow(connection, len(data))
 
     def send_to_all(self, connections: Iterable[Connection], encode: Callable[[Connection], bytes]) -> list[Connection]:
-        """`encode` is called once for each protocol. Returns the connections that have fallen behind."""
+        """`encode` is called once for each wire. Returns the connections that have fallen behind."""
         dirty, behind = self._dirty, []
         if not dirty:
             loop.soon(self.flush)
-        encoded: dict[type, bytes] = {}
+        encoded: dict[Wire, bytes] = {}
         wire, data = None, b""
         for connection in connections:
             if connection.wire is not wire:
                 wire = connection.wire
                 data = encoded.get(wire) or encoded.setdefault(wire, encode(connection))
+                if connection.protocol.held_back and self.holds_too_much(connection):
+                    behind.append(connection)
+            if not data:
+                continue
             if connection.chunks is None:
                 connection.chunks = [data]
                 dirty.append(connection)
@@ -66,6 +71,16 @@ class SendQueues:
                 if connection.writer and self._grow(connection, len(data)) > _BEHIND_BYTES:
                     behind.append(connection)
         return behind
+
+    def holds_too_much(self, connection: Connection) -> bool:
+        """For a protocol that holds messages back: whether it is behind. Past the limit it is closed."""
+        if connection.protocol.held_back > self._limit:
+            loop.soon(self._close_if_open, connection)
+        return connection.protocol.held_back > _BEHIND_BYTES
+
+    def _close_if_open(self, connection: Connection) -> None:
+        if not connection.closed:
+            self._on_overflow(connection)
 
     def flush(self) -> None:
         now, self._dirty = self._dirty[:_FLUSH_SLICE], self._dirty[_FLUSH_SLICE:]
@@ -163,7 +178,7 @@ class SendQueues:
     def _check_stalls(self) -> None:
         for connection, backlog in list(self._backlogs.items()):
             backlog.idle_checks += 1
-            if backlog.idle_checks > _STALL_CHECKS and not connection.closed:
+            if backlog.idle_checks > _STALL_CHECKS and not (connection.closed or connection.protocol.may_stall):
                 self._on_overflow(connection)
 
 

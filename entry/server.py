@@ -9,7 +9,7 @@ from functools import partial
 import gevent
 from gevent.event import Event
 
-from longline.common import metrics, process, sockets, tls
+from longline.common import client_ports, metrics, process, sockets, tls
 from longline.common.errors import Close, Unavailable
 from longline.common.logs import log
 from longline.common.rpc import messages
@@ -20,12 +20,14 @@ from longline.entry.doors import Doors
 from longline.entry.listeners import Listener
 from longline.entry.logic_link import LogicLink
 from longline.entry.parts import Parts
-from longline.entry.protocols.base import Protocol, Rules
+from longline.entry.protocols.amqp import Amqp
+from longline.entry.protocols.base import Protocol
+from longline.entry.protocols.mqtt import Mqtt
 from longline.entry.protocols.tcp import Tcp
 from longline.entry.protocols.websocket import WebSocket
 from longline.entry.push_service import PushService
 
-_PROTOCOLS: dict[ClientListener, type[Protocol]] = {"ws": WebSocket, "tcp": Tcp}
+_PROTOCOLS: dict[ClientListener, type[Protocol]] = {"ws": WebSocket, "tcp": Tcp, "mqtt": Mqtt, "amqp": Amqp}
 
 # A few clients need not take the whole of `drain_seconds`.
 _MAX_SECONDS_A_CLOSE = 0.05
@@ -37,13 +39,9 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     rpc_listener = sockets.listen("entry_rpc_port", settings.rpc_host, settings.entry_rpc_port)
     parts = Parts(settings, rpc_listener.getsockname()[1])
     doors = Doors(settings, parts.accept)
-    rules = Rules(settings.max_message_bytes, doors.proxies, settings.allowed_origins)
     listeners = [
-        Listener(
-            sockets.listen(f"{name}_port", settings.host, port), partial(protocol, rules), parts.online, doors.of(name)
-        )
-        for name, protocol in _PROTOCOLS.items()
-        if (port := getattr(settings, f"{name}_port")) is not None
+        Listener(listener, partial(_PROTOCOLS[name], parts.rules), parts.online, doors.of(name))
+        for name, listener in client_ports.open_all(settings, sockets.listen).items()
     ]
     metrics.serve(settings)
     process.reload_on_hangup(reload, partial(tls.check, running=settings), doors.configure, parts.trust.configure)
@@ -63,7 +61,7 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     log.info("draining", connections=parts.online.logged_in)
     parts.admission.draining = parts.lease.draining = True
     # On a port of its own an Entry goes on answering probes. On a shared one it leaves new clients to the others.
-    if settings.entries > 1 and any(sockets.inherited(port) is not None for port in ("ws_port", "tcp_port")):
+    if settings.entries > 1 and any(sockets.inherited(f"{name}_port") is not None for name in _PROTOCOLS):
         for listener in listeners:
             listener.stop()
     _spread_closes(parts, hurry)

@@ -10,7 +10,7 @@ from gevent.lock import Semaphore
 from longline.common.errors import Unavailable
 from longline.common.rpc.client import RpcClient
 from longline.common.rpc.messages import Batch, Delivery, Outcome, Reply, Turn
-from longline.entry import gauges
+from longline.entry import gauges, loop
 from longline.entry.admission import Admission
 from longline.entry.connection import Connection
 from longline.entry.lease import LeaseKeeper
@@ -22,6 +22,7 @@ from longline.entry.request_queue import RequestQueue, Run
 from longline.entry.subscriptions import Subscriptions
 
 _HELD_UP_SECONDS = 0.5
+_NO_ROOM_SECONDS = 0.5
 _MAX_SIDE_TRIPS = 128
 _MAX_IDLE_SIDE_LINKS = 8
 
@@ -38,8 +39,9 @@ class Workers:
         registrar: Registrar,
         admission: Admission,
         deliver: Callable[[list[Delivery]], None],
+        on_lost_answer: Callable[[], None],
     ) -> None:
-        self._admission, self._deliver = admission, deliver
+        self._admission, self._deliver, self._on_lost_answer = admission, deliver, on_lost_answer
         self._node, self._logics, self._lease, self._requests = node, logics, lease, requests
         self._replies, self._subscriptions, self._registrar = replies, subscriptions, registrar
         self._side_trips = Semaphore(_MAX_SIDE_TRIPS)
@@ -75,20 +77,24 @@ class Workers:
                 sent.append(run)
         if not sent:
             return
-        doubts = self._registrar.doubts
+        doubts, lost_answers = self._registrar.doubts, link.lost_answers
         outcome = self._ask(
             link, Batch(self._node, turns, lane, None if lane is None else next(self._batch_numbers)), sent
         )
         count = sum([len(calls) for _, calls in sent])
         gauges.REQUESTS.inc(count)
         replies: list[Reply | None] = [None] * count
+        redis_is_full = False
         for reply in outcome.replies:
             replies[reply.index] = reply
+            redis_is_full = redis_is_full or _found_no_room(reply)
         at = 0
         for connection, calls in sent:
             own = replies[at : at + len(calls)]
             at += len(calls)
-            if lane is None and any(reply and (reply.vetted or reply.deferred) for reply in own):
+            if redis_is_full and any(map(_found_no_room, own)):
+                self._wait_for_room(connection, calls, own)
+            elif lane is None and any(reply and (reply.vetted or reply.deferred) for reply in own):
                 self._return_to_lane(connection, calls, own)
             elif own[0] is not None and own[0].deferred:
                 self._unpin(calls)
@@ -96,6 +102,8 @@ class Workers:
             else:
                 self._conclude(connection, calls, own)
         self._deliver(outcome.deliveries)
+        if link.lost_answers != lost_answers:
+            self._on_lost_answer()
         # An audit that began meanwhile did not know of these subscriptions.
         if doubts != self._registrar.doubts and any(reply.follow for reply in outcome.replies):
             self._registrar.doubt()
@@ -147,6 +155,17 @@ class Workers:
             self._unpin(calls)
         self._requests.finish(connection, calls)
 
+    def _wait_for_room(self, connection: Connection, calls: list[Call], replies: list[Reply | None]) -> None:
+        """What found no room stays first in line, and all that the connection sends meanwhile waits behind it."""
+        waiting = []
+        for call, reply in zip(calls, replies, strict=True):
+            if _found_no_room(reply):
+                waiting.append(call)
+            if reply is not None or call.ref:
+                self._replies.apply(connection, call, reply)
+        self._requests.keep(connection, calls, waiting)
+        loop.later(_NO_ROOM_SECONDS, self._requests.put_back, connection)
+
     def _return_to_lane(self, connection: Connection, calls: list[Call], replies: list[Reply | None]) -> None:
         self._unpin(calls)
         for call, reply in zip(calls, replies, strict=True):
@@ -162,3 +181,7 @@ class Workers:
             if call.request.generation:
                 self._subscriptions.unpin(call.request.channel or "")
                 call.request.generation = None
+
+
+def _found_no_room(reply: Reply | None) -> bool:
+    return reply is not None and reply.deferred is True and reply.error is not None

@@ -6,7 +6,6 @@ from longline.common import names
 from longline.common.errors import BadRequest, Forbidden, quoted
 from longline.logic.grants import Grants
 
-_is_reserved = re.compile(r"\$([a-z]|SYS(/|$))").match
 _is_readable_by_grant = re.compile(r"\$(chat|presence|events|SYS)/").match
 
 
@@ -30,7 +29,7 @@ def readable(channel: str, user: str, grants: Grants) -> str:
         return _own_inbox(user)
     if channel == names.EVERYONE:
         return channel
-    if _is_reserved(channel) and not _is_readable_by_grant(channel):
+    if names.is_reserved(channel) and not _is_readable_by_grant(channel):
         hint = f": your own inbox is {names.INBOX}" if channel.startswith(names.USER_PREFIX) else ""
         raise Forbidden(f"{quoted(channel)} is reserved, and no client subscribes to it{hint}")
     if not grants.may_subscribe(channel):
@@ -46,7 +45,7 @@ def writable(channel: str, user: str, grants: Grants) -> str:
             meant = _own_inbox(user)
         elif channel.startswith(names.USER_PREFIX):
             meant = _someones_inbox(channel)
-        elif channel != names.EVERYONE and _is_reserved(channel):
+        elif channel != names.EVERYONE and names.is_reserved(channel):
             raise Forbidden(f"{quoted(channel)} is reserved, and no client publishes to it")
     if not grants.may_publish(meant):
         raise Forbidden(f"the token does not allow publishing to {quoted(meant)}")
@@ -60,7 +59,7 @@ def for_backend(value: object, *, writing: bool) -> str:
         return _someones_inbox(channel)
     if channel == names.INBOX:
         raise BadRequest(f"{names.INBOX} is a client's own inbox: name the user, as in {names.USER_PREFIX}alice")
-    if writing and channel != names.EVERYONE and _is_reserved(channel):
+    if writing and channel != names.EVERYONE and names.is_reserved(channel):
         raise BadRequest(f"{quoted(channel)} is reserved, and only the gateway publishes to it")
     return channel
 

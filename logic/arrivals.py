@@ -1,4 +1,4 @@
-"""Connections coming and going: who is replaced, and the news on `$presence/<user>`."""
+"""Connections coming and going: who is replaced, and the news on `$presence/<user>` and for the backend."""
 
 import contextlib
 import time
@@ -11,12 +11,18 @@ from longline.common.bodies import DATA
 from longline.common.errors import Close, Unavailable
 from longline.common.rpc.messages import Delivery, Message, Session
 from longline.logic.courier import Courier
+from longline.logic.events.drafts import OFFLINE, ONLINE, Event
+from longline.logic.publisher import Publisher
 from longline.router.absences import Absences, Standing
 from longline.router.locations import Locations, Verdict
+from longline.router.routes import Routes
 
 
 class Arrivals:
-    def __init__(self, locations: Locations, absences: Absences, courier: Courier) -> None:
+    def __init__(
+        self, locations: Locations, absences: Absences, courier: Courier, routes: Routes, publisher: Publisher
+    ) -> None:
+        self._routes, self._publisher = routes, publisher
         self._locations, self._absences, self._courier = locations, absences, courier
 
     def register(self, node: str, sessions: Sequence[Session], deadline: int) -> list[Verdict]:
@@ -47,4 +53,11 @@ class Arrivals:
                 node: [Delivery([message], message.channel, versions[message.channel]) for message in share]
                 for node, share in self._courier.route(messages).items()
             }
+        )
+        self._publisher.announce(
+            [
+                Event("online" if online else "offline", f"{user} {version}", user=user, version=version)
+                for user, online, _, version in standings
+                if self._routes.is_wanted(ONLINE if online else OFFLINE)
+            ]
         )

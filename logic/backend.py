@@ -6,11 +6,12 @@ dict, or as ready JSON where it holds message bodies.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gevent
 
-from longline.common import jsonio, metrics, names, places, render
+from longline.common import jsonio, names, places, render
 from longline.common.errors import BadRequest, Close, Forbidden, NotFound, RequestError, TooLarge, Unavailable, quoted
 from longline.logic import access, taps
 from longline.logic import options as fields
@@ -19,17 +20,14 @@ from longline.logic.chat.writer import ChatDraft
 from longline.logic.history import history
 from longline.logic.parts import Parts
 from longline.logic.publisher import compose, receipt
+from longline.logic.schedule import Delayed
 from longline.logic.store.entries import BY_BACKEND
 from longline.logic.store.log_writer import Draft
-from longline.router.leases import Node
 
 Answer = dict[str, Any]
 
 # Each recipient's inbox gets its own copy of a body.
 MAX_COPIES_BYTES = 32 * 1024 * 1024
-
-_NODE_SECONDS = 2.0
-_UP = "# HELP longline_node_up Whether the node gave its metrics.\n# TYPE longline_node_up gauge\nlongline_node_up "
 
 
 @dataclass
@@ -43,12 +41,13 @@ class Send:
     durable: bool = True
     key: str | None = None
     ttl: float | None = None
+    delay: float | None = None
 
 
 class Backend:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self.rosters = parts.rosters
+        self.rosters, self.queues = parts.rosters, parts.work_queues
 
     def send(self, sends: Sequence[Send]) -> list[Answer | RequestError]:
         """Carry out the sends in order, and answer each as its own route would."""
@@ -60,7 +59,9 @@ class Backend:
                 f"the bodies, counted once for each recipient, have {size} bytes: at most {MAX_COPIES_BYTES}"
             )
         with self._parts.stamps.borrow() as stamp:
-            self._parts.publisher.publish(drafts, stamp)
+            self._parts.publisher.publish([each for each in drafts if type(each) is Draft], stamp, note_online=True)
+        if delayed := [each for each in drafts if isinstance(each, Delayed)]:
+            self._parts.schedule.add(delayed)
         return [
             _answer(send, share) if isinstance(share, list) else share
             for send, share in zip(sends, prepared, strict=True)
@@ -102,7 +103,7 @@ class Backend:
         return self._parts.presence.page(access.for_backend(channel, writing=False), options)
 
     def tap(self, channel: str) -> bytes:
-        return taps.gather(self._parts.courier, self._living_nodes(), access.for_backend(channel, writing=False))
+        return taps.gather(self._parts.courier, self._parts.nodes.living(), access.for_backend(channel, writing=False))
 
     def conversations(self, user: str, options: dict[str, object]) -> bytes:
         return self._parts.listing.page(names.user_id(user), fields.page_size(options), options.get("before"))
@@ -115,7 +116,7 @@ class Backend:
         connections, last_close = self._parts.locations.describe(names.user_id(user))
         if connections:
             # A dead node's routes take a moment to sweep away.
-            living = {node.id for node in self._living_nodes()}
+            living = {node.id for node in self._parts.nodes.living()}
             connections = [connection for connection in connections if connection["node"] in living]
         last_seen = None if connections else self._parts.absences.standings([user])[0].last_seen
         return {
@@ -154,40 +155,22 @@ class Backend:
     def erase(self, user: str) -> Answer:
         self.rosters.erase(names.user_id(user))
         self._parts.inboxes.erase(user)
+        for sessions in self._parts.registry.names(names.session_of(user, "")):
+            for session in sessions:
+                self._parts.queues.remove(session, "delete")
         self._parts.locations.erase(user)
         return {}
 
     def nodes(self) -> Answer:
         shown = ("id", "tier", "pid", "connections", "address", "draining")
-        return {"nodes": [{name: getattr(node, name) for name in shown} for node in self._living_nodes()]}
+        return {"nodes": [{name: getattr(node, name) for name in shown} for node in self._parts.nodes.living()]}
 
     def drain(self, node: str) -> Answer:
-        found = self._parts.leases.find(node)
-        if found is None or found.dead:
-            raise NotFound(f"there is no node {quoted(node)}")
-        try:
-            with self._parts.courier.dial(found, _NODE_SECONDS) as client:
-                client.call("drain")
-        except OSError as error:
-            raise Unavailable(f"the node {node} does not answer: {error}") from None
+        self._parts.nodes.drain(node)
         return {}
 
     def metrics(self) -> str:
-        try:
-            with gevent.Timeout(1, Unavailable("Redis is slow")):
-                nodes = self._living_nodes()
-        except Unavailable:
-            # Metrics matter most when Redis is down.
-            nodes = list(self._parts.watch.nodes.values())
-        asks = {node.id: gevent.spawn(self._metrics_of, node) for node in nodes}
-        return metrics.merge({node: ask.get() for node, ask in asks.items()})
-
-    def _metrics_of(self, node: Node) -> str:
-        try:
-            with self._parts.courier.dial(node, _NODE_SECONDS) as client:
-                return f"{client.call('metrics')}{_UP}1\n"
-        except OSError:
-            return f"{_UP}0\n"
+        return self._parts.nodes.metrics()
 
     def ready(self) -> bool:
         try:
@@ -197,10 +180,6 @@ class Backend:
             return False
         return True
 
-    def _living_nodes(self) -> list[Node]:
-        nodes = (node for node in self._parts.leases.read().values() if not node.dead)
-        return sorted(nodes, key=lambda node: (node.tier, node.id))
-
 
 def _drafts(send: Send, index: int) -> list[Draft] | RequestError:
     try:
@@ -208,8 +187,9 @@ def _drafts(send: Send, index: int) -> list[Draft] | RequestError:
             channels = [access.for_backend(send.channel, writing=True)]
         else:
             channels = [names.inbox_of(user) for user in dict.fromkeys(map(names.user_id, send.users))]
+        make = partial(Delayed, seconds=send.delay) if send.delay else Draft
         return [
-            Draft(
+            make(
                 compose(channel, send.encoding, send.body, None, send.key, send.ttl),
                 index,
                 access.is_durable(channel, send.durable),
@@ -225,10 +205,15 @@ def _answer(send: Send, drafts: list[Draft]) -> Answer | RequestError:
         if draft.error:
             return draft.error
     if send.users is None:
-        return receipt(drafts[0])
+        return _receipt(drafts[0])
     return {
         "messages": [
-            {"user": draft.message.channel.removeprefix(names.USER_PREFIX), **receipt(draft), "online": draft.online}
+            {"user": draft.message.channel.removeprefix(names.USER_PREFIX), **_receipt(draft)}
+            | ({} if send.delay else {"online": draft.online})
             for draft in drafts
         ]
     }
+
+
+def _receipt(draft: Draft) -> Answer:
+    return {"due": draft.due, "duplicate": draft.duplicate} if isinstance(draft, Delayed) else receipt(draft)

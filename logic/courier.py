@@ -1,7 +1,8 @@
 """Takes messages and kicks to the Entries that they concern: one copy for each Entry."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from gevent.event import Event
 
@@ -9,7 +10,7 @@ from longline.common import names
 from longline.common.errors import Close
 from longline.common.rpc import messages as rpc
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Delivery, Kick, Message, Note
+from longline.common.rpc.messages import Delivery, Kick, Message, Note, Tie
 from longline.common.rpc.wire import Trust
 from longline.common.sockets import split_address
 from longline.logic.entry_link import SETTLE_SECONDS, EntryLink
@@ -18,22 +19,32 @@ from longline.router.locations import ConnectionId
 from longline.router.routes import Routes
 
 
+class Origin(NamedTuple):
+    """The Entry whose batch is being handled. What is for it travels with its answer, which saves a call."""
+
+    node: str
+    deliveries: list[Delivery]
+
+
 class Courier:
     def __init__(self, logic: str, routes: Routes, leases: Leases, trust: Trust, rpc_seconds: float) -> None:
         self._logic, self._routes, self._leases = logic, routes, leases
         self._trust, self._rpc_seconds = trust, rpc_seconds
         self._links: dict[str, EntryLink] = {}
         self._absent: set[str] = set()
+        # Told of the queues that have something for this Logic's own pulls.
+        self.on_nudge: Callable[[list[str]], None] = lambda queues: None
 
     def dial(self, node: Node, seconds: float) -> RpcClient:
         service = rpc.Entry if node.tier == "entry" else rpc.Logic
         return RpcClient(service, split_address(node.address), self._trust, seconds, node.id)
 
-    def route(self, messages: Sequence[Message]) -> dict[str, list[Message]]:
-        """The messages for each Entry, in their order."""
+    def route(self, messages: Sequence[Message], bound: dict[str, list[str]] | None = None) -> dict[str, list[Message]]:
+        """The messages for each Entry, in their order. `bound` is filled with the queues for each channel."""
         channels = {message.channel for message in messages}
         audiences = {message.channel: message.audience for message in messages if message.audience}
-        routes = self._routes.lookup(channels.union(*[map(names.inbox_of, users) for users in audiences.values()]))
+        inboxes = [map(names.inbox_of, users) for users in audiences.values()]
+        routes = self._routes.lookup(channels.union(*inboxes), bound)
         for channel, users in audiences.items():
             routes[channel] = set(routes[channel]).union(*[routes[names.inbox_of(user)] for user in users])
         if names.EVERYONE in channels:
@@ -66,6 +77,14 @@ class Courier:
                 shares.setdefault(node, []).append(Note(users, note.message, note.group))
         self.deliver({node: [Delivery([], notes=share)] for node, share in shares.items() if self._link(node)})
 
+    def nudge(self, nudges: Mapping[str, list[Tie]]) -> None:
+        """Not waited for: the messages are safe in their queues."""
+        for node, ties in nudges.items():
+            if node == self._logic:
+                self.on_nudge([tie.queue for tie in ties])
+            elif link := self._link(node):
+                link.deliver(Delivery([], nudges=ties))
+
     def kick(self, connections: Iterable[ConnectionId], code: Close) -> None:
         """Redis already holds the verdict, so an Entry that misses this finds it at its next audit."""
         kicks: dict[str, list[Kick]] = {}
@@ -80,12 +99,13 @@ class Courier:
                 link.warn(lost=lost)
 
     def follow(self, nodes: Iterable[Node]) -> None:
-        """Keep a link to each living Entry."""
-        entries = {node.id: node for node in nodes if node.tier == "entry" and not node.dead}
-        for node in entries.values():
-            self._open(node)
+        """Keep a link to each living Entry, and to the Logics that have been nudged."""
+        living = {node.id: node for node in nodes if not node.dead}
+        for node in living.values():
+            if node.tier == "entry":
+                self._open(node)
         # A list can be older than a link that `_link` opened meanwhile, so one absence proves nothing.
-        absent = self._links.keys() - entries.keys()
+        absent = self._links.keys() - living.keys()
         for node_id in absent & self._absent:
             self._links.pop(node_id).close()
         self._absent = absent - self._absent

@@ -1,7 +1,11 @@
 """The parts of one Logic process, joined up."""
 
+from functools import partial
+
 from longline.common.rpc.wire import Trust, new_node_id
 from longline.common.settings import Settings
+from longline.logic.amqp.exchanges import Exchanges
+from longline.logic.amqp.posting import Poster
 from longline.logic.arrivals import Arrivals
 from longline.logic.chat.directory import Directory
 from longline.logic.chat.listing import Listing
@@ -9,9 +13,23 @@ from longline.logic.chat.membership import Membership
 from longline.logic.chat.roster import Rosters
 from longline.logic.chat.writer import ChatWriter
 from longline.logic.courier import Courier
+from longline.logic.events.undelivered import Undelivered
 from longline.logic.hooks.runner import Hooks
+from longline.logic.mqtt.counters import Counters
+from longline.logic.mqtt.retained import Retained
+from longline.logic.mqtt.wills import Wills
+from longline.logic.nodes import Nodes
 from longline.logic.presence import Presence
 from longline.logic.publisher import Publisher
+from longline.logic.queues.dead_letters import DeadLetters
+from longline.logic.queues.later import Later
+from longline.logic.queues.pulls import Pulls
+from longline.logic.queues.registry import DEAD_LETTER, WILL, Registry
+from longline.logic.queues.store import Queues
+from longline.logic.queues.tender import Tender
+from longline.logic.queues.ties import Ties
+from longline.logic.queues.work_queues import WorkQueues
+from longline.logic.schedule import Schedule
 from longline.logic.store.identity import Identity
 from longline.logic.store.inboxes import Inboxes
 from longline.logic.store.log_reader import LogReader
@@ -49,17 +67,52 @@ class Parts:
 
         self.courier = Courier(self.node, self.routes, self.leases, self.trust, settings.rpc_seconds)
         self.presence = Presence(self.routes, self.leases, self.courier, patience)
+        self.exchanges = Exchanges(database)
+        self.registry = Registry(database, self.routes, self.exchanges)
+        self.queues = Queues(database, self.registry, self.courier, settings)
+        self.ties = Ties(database, self.queues)
+        self.pulls = Pulls(self.node, self.queues)
+        self.courier.on_nudge = self.pulls.nudge
         self.watch = Watch(
-            database, self.identity, self.leases, self.locations, self.routes, self.courier, settings.lease_seconds
+            database,
+            self.identity,
+            self.leases,
+            self.locations,
+            self.routes,
+            self.ties,
+            self.courier,
+            settings.lease_seconds,
         )
         database.on_interruption = self.watch.note_interruption
-        self.arrivals = Arrivals(self.locations, self.absences, self.courier)
         self.stamps = Stamps(self.node)
-        self.writer = writer = LogWriter(database, retention, self.identity)
-        self.publisher = Publisher(writer, self.courier, self.watch.note_loss)
-
-        self.directory = Directory(database)
         self.membership = Membership(database, self.identity)
+        later = partial(Later, queues=self.queues, pulls=self.pulls, stamps=self.stamps)
+        undelivered = Undelivered(
+            later("undelivered"), settings.undelivered_seconds, self.reader, self.inboxes, self.membership
+        )
+        self.writer = writer = LogWriter(database, retention, self.identity)
+        self.publisher = Publisher(
+            writer, self.courier, self.routes, self.queues, undelivered, self.stamps, self.watch.note_loss
+        )
+        self.arrivals = Arrivals(self.locations, self.absences, self.courier, self.routes, self.publisher)
+        self.schedule = Schedule(database, later("delayed"), self.publisher, self.stamps)
+        self.poster = Poster(self.exchanges, self.queues, self.publisher)
+        self.work_queues = WorkQueues(self.queues, self.registry, self.pulls, self.reader, self.stamps)
+        self.nodes = Nodes(self.leases, self.courier, self.watch)
+        self.retained = Retained(database, settings)
+        self.counters = Counters(self.nodes.metrics, self.retained)
+        wills = Wills(self.publisher, self.retained, self.stamps)
+        dead_letters = DeadLetters(self.queues, self.poster, self.publisher, self.routes, self.stamps)
+        self.tender = Tender(
+            self.queues,
+            self.registry,
+            {WILL: wills.publish, DEAD_LETTER: dead_letters.bury},
+            {
+                self.schedule.later: self.schedule.send,
+                undelivered.later: partial(undelivered.report, self.publisher.announce),
+            },
+        )
+        self.directory = Directory(database)
         self.listing = Listing(database, self.directory, retention.chat.keep_ms)
         self.chat_writer = ChatWriter(database, writer, self.directory, retention.chat, settings)
         self.rosters = Rosters(

@@ -1,4 +1,4 @@
-"""The one way in for a message, from a client or from the backend: append, look up, push."""
+"""The one way in for a message, from a client or from the backend: append, look up, enqueue, push."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,14 +9,24 @@ from longline.common import names
 from longline.common.bodies import required
 from longline.common.errors import BadRequest, Unavailable, quoted
 from longline.common.rpc.messages import Delivery, Message
-from longline.logic.courier import Courier
-from longline.logic.store.log_writer import Draft, LogWriter, Stamp
+from longline.logic.chat import model
+from longline.logic.courier import Courier, Origin
+from longline.logic.events import drafts as events
+from longline.logic.events.drafts import Event
+from longline.logic.events.undelivered import Undelivered
+from longline.logic.queues.feeder import feed
+from longline.logic.queues.store import Queues
+from longline.logic.store.log_writer import Draft, LogWriter, Stamp, Stamps
 from longline.logic.taps import Taps
 from longline.router.redis.database import RedisFull
+from longline.router.routes import Routes
 
 Append = Callable[[Sequence[Draft], Stamp], None]
 
 _MAX_TTL_SECONDS = 10 * 365 * 86_400
+
+_EVENTS_A_BATCH = 500
+_PERSONAL = names.USER_PREFIX, names.CHAT_PREFIX
 
 _PUBLISHED = Counter("longline_messages_published", "Messages taken in.", ["kind"])
 _DURABLE, _LIVE = _PUBLISHED.labels("durable"), _PUBLISHED.labels("live")
@@ -41,23 +51,40 @@ def receipt(draft: Draft) -> dict[str, object]:
 
 
 class Publisher:
-    def __init__(self, writer: LogWriter, courier: Courier, on_loss: Callable[[], None]) -> None:
-        self._writer, self._courier, self._on_loss = writer, courier, on_loss
+    def __init__(
+        self,
+        writer: LogWriter,
+        courier: Courier,
+        routes: Routes,
+        queues: Queues,
+        undelivered: Undelivered,
+        stamps: Stamps,
+        on_loss: Callable[[], None],
+    ) -> None:
+        self._writer, self._courier, self._routes, self._queues = writer, courier, routes, queues
+        self._undelivered, self._stamps, self._on_loss = undelivered, stamps, on_loss
         self.taps = Taps()
 
     def publish(
-        self, drafts: Sequence[Draft], stamp: Stamp, origin: str | None = None, append: Append | None = None
-    ) -> Delivery | None:
+        self,
+        drafts: Sequence[Draft],
+        stamp: Stamp,
+        origin: Origin | None = None,
+        append: Append | None = None,
+        step: str = "",
+        *,
+        note_online: bool = False,
+    ) -> None:
         """Each draft ends up sent, or with an `error`. `append` is for logs with rules of their own.
 
-        What is for the Entry `origin` is returned, to travel with its answer and save a call.
+        Calls that share a stamp must differ in `step`.
         """
         durable = [draft for draft in drafts if draft.durable]
         if durable:
             self._append(durable, stamp, append or self._writer.append)
         sent = [draft for draft in drafts if draft.error is None]
         if not sent:
-            return None
+            return
         if len(durable) < len(drafts):
             now = int(time.time() * 1000)
             for draft in sent:
@@ -65,21 +92,57 @@ class Publisher:
                     draft.message.time = now
             _LIVE.inc(len(drafts) - len(durable))
             self.taps.note(sent)
+        bound: dict[str, list[str]] = {}
         try:
             # The look-up follows the append, and a new reader reads the log after it has registered:
             # one of the two always sees the message.
-            shares = self._courier.route([draft.message for draft in sent])
+            shares = self._courier.route([draft.message for draft in sent], bound)
         except Unavailable as error:
             self._fail(sent, error, may_be_stored=bool(durable))
-            return None
-        if origin is None:
+            return
+        if note_online:
             _note_who_is_online(sent, shares)
-        own = shares.pop(origin, None) if origin else None
         # One batch may bring several deliveries, and only those with live messages need telling apart.
         name = stamp if len(durable) < len(drafts) else ()
+        if origin and origin.node in shares:
+            origin.deliveries.append(Delivery(shares.pop(origin.node), *name))
+        if bound:
+            self._enqueue(sent, bound, Stamp(stamp.writer + step, stamp.number), origin)
         if shares:
             self._courier.deliver({node: [Delivery(share, *name)] for node, share in shares.items()})
-        return Delivery(own, *name) if own else None
+        if durable and (self._routes.is_wanted(events.CHAT) or self._routes.is_wanted(events.UNDELIVERED)):
+            self._tell_backend([each for each in sent if each.durable and each.message.channel.startswith(_PERSONAL)])
+
+    def announce(self, happenings: Sequence[Event]) -> None:
+        """Raises unless they are all stored, and in their queues."""
+        for at in range(0, len(happenings), _EVENTS_A_BATCH):
+            share = happenings[at : at + _EVENTS_A_BATCH]
+            for index, event in enumerate(share):
+                event.index = index
+            with self._stamps.borrow() as stamp:
+                self.publish(share, stamp)
+            if error := next((event.error for event in share if event.error), None):
+                raise error
+
+    def _tell_backend(self, drafts: list[Draft]) -> None:
+        """Before the sender is answered, and again for a duplicate: whatever was acknowledged has its events."""
+        messages = [draft.message for draft in drafts]
+        try:
+            if self._routes.is_wanted(events.UNDELIVERED):
+                self._undelivered.watch(messages)
+            if self._routes.is_wanted(events.CHAT):
+                said = [each for each in messages if each.extra and model.kind_of(each) != "member"]
+                self.announce([Event("chat", f"{each.channel} {each.id}", each) for each in said])
+        except Unavailable as error:
+            self._fail(drafts, Unavailable(str(error)), may_be_stored=False)
+
+    def _enqueue(self, drafts: list[Draft], bound: dict[str, list[str]], stamp: Stamp, origin: Origin | None) -> None:
+        try:
+            feed(self._queues, drafts, bound, stamp, origin)
+        except Unavailable as error:
+            self._fail(
+                [each for each in drafts if each.durable and each.message.channel in bound], error, may_be_stored=False
+            )
 
     def _append(self, drafts: list[Draft], stamp: Stamp, append: Append) -> None:
         try:

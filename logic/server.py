@@ -18,6 +18,7 @@ from longline.common.rpc.server import RpcServer
 from longline.common.settings import Settings
 from longline.logic.api.server import ApiServer
 from longline.logic.backend import Backend
+from longline.logic.events.webhooks import Webhooks
 from longline.logic.parts import Parts
 from longline.logic.service import Service
 from longline.logic.store.identity import NewerFormat
@@ -34,15 +35,23 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     rpc_listener = sockets.listen("logic_port", settings.rpc_host, settings.logic_port)
     rpc = RpcServer(rpc_listener, messages.Logic, lambda: contextlib.nullcontext(service), parts.trust, parts.node)
     api = ApiServer(sockets.listen("api_port", settings.api_host, settings.api_port), Backend(parts), settings)
+    webhooks = Webhooks(parts.work_queues, settings)
     metrics.serve(settings)
     check_files = partial(tls.check, running=settings)
-    process.reload_on_hangup(reload, check_files, parts.tokens.configure, parts.trust.configure, api.configure)
+    process.reload_on_hangup(
+        reload, check_files, parts.tokens.configure, parts.trust.configure, api.configure, webhooks.configure
+    )
 
     checkup.check(parts.database)
     address = sockets.join_address(_own_host(settings), rpc.port)
     _first_round(parts, address)
     watching = process.keep_running(lambda: parts.watch.keep(parts.node, address))
     process.keep_running(lambda: parts.arrivals.keep_announcing_departures(min(0.5, settings.lease_seconds / 20)))
+    process.keep_running(parts.tender.run)
+    process.keep_running(parts.tender.patrol)
+    is_leader = partial(parts.watch.is_first_logic, parts.node)
+    process.keep_running(lambda: parts.counters.keep_publishing(is_leader, parts.routes, parts.publisher, parts.stamps))
+    webhooks.start()
     for number in (signal.SIGTERM, signal.SIGINT):
         gevent.signal_handler(number, stopped.set)
     rpc.start()
@@ -52,7 +61,10 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
 
     stopped.wait()
     rpc.stop_accepting()
-    gevent.joinall([gevent.spawn(finish, settings.rpc_seconds) for finish in (service.finish, api.stop)])
+    parts.pulls.stop()
+    gevent.joinall(
+        [gevent.spawn(finish, settings.rpc_seconds) for finish in (service.finish, api.stop, webhooks.finish)]
+    )
     watching.kill()
     if parts.hooks:
         parts.hooks.close()

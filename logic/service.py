@@ -24,10 +24,12 @@ from longline.common.rpc.messages import (
     Message,
     Outcome,
     Page,
+    Push,
     Read,
     Refused,
     Renewal,
     Session,
+    Tie,
 )
 from longline.logic import ops
 from longline.logic.parts import Parts
@@ -113,17 +115,19 @@ class Service:
         return Findings([heads.get(interest.channel, "") for interest in interests], kicks, memberships)
 
     @_work
-    def holdings(self, node: str, connections: int, interests: int) -> Holdings:
-        locations, routes = self._parts.locations, self._parts.routes
+    def holdings(self, node: str, connections: int, interests: int, ties: int) -> Holdings:
+        locations, routes, tied = self._parts.locations, self._parts.routes, self._parts.ties
         return Holdings(
             list(chain.from_iterable(locations.held_by(node))) if locations.count(node) > connections else [],
             list(chain.from_iterable(routes.held_by(node))) if routes.count(node) > interests else [],
+            list(chain.from_iterable(tied.held_by(node))) if tied.count(node) > ties else [],
         )
 
     @_work
-    def release(self, node: str, departures: list[Departure], interests: list[Interest]) -> None:
+    def release(self, node: str, departures: list[Departure], interests: list[Interest], ties: list[Tie]) -> None:
         self._parts.locations.leave(node, departures)
         self._parts.routes.remove(node, interests)
+        self._parts.ties.end(node, ties)
 
     @_work
     def renew(self, lease: Lease) -> Renewal:
@@ -154,6 +158,10 @@ class Service:
 
     def tap(self, channel: str) -> list[Message]:
         return self._parts.publisher.taps.read(channel)
+
+    def push(self, push: Push) -> None:
+        """From another Logic, which has filled a queue that pulls wait for here."""
+        self._parts.pulls.nudge([tie.queue for delivery in push.deliveries for tie in delivery.nudges or ()])
 
     def metrics(self) -> str:
         return metrics.own_text()

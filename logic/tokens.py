@@ -5,6 +5,7 @@ which a storm of logins cannot afford, and it refuses an integer `sub`.
 """
 
 import base64
+import hmac
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class Tokens:
         if settings.public_key:
             own_keys += keys.from_pem(settings.public_key)
         self._own_keys, self._audience, self._issuer = own_keys, settings.audience, settings.issuer
+        self._api_keys = [key.encode() for key in settings.accepted_api_keys]
         if self._jwks and self._jwks.url != settings.jwks_url:
             self.close()
         if settings.jwks_url and not self._jwks:
@@ -53,6 +55,9 @@ class Tokens:
         if self._jwks:
             self._jwks.close()
             self._jwks = None
+
+    def is_api_key(self, password: str) -> bool:
+        return any(hmac.compare_digest(password.strip().encode(), key) for key in self._api_keys)
 
     def verify(self, token: str, *, may_wait: bool) -> Identity:
         """Raises `WouldBlock` if the provider's keys have to be fetched first, unless `may_wait`."""

@@ -11,6 +11,7 @@ from prometheus_client import Counter
 from longline.common.errors import Unavailable
 from longline.common.logs import log
 from longline.logic.courier import Courier
+from longline.logic.queues.ties import Ties
 from longline.logic.store.identity import Identity
 from longline.router.leases import Leases, Node
 from longline.router.locations import Locations
@@ -31,11 +32,12 @@ class Watch:
         leases: Leases,
         locations: Locations,
         routes: Routes,
+        ties: Ties,
         courier: Courier,
         lease_seconds: float,
     ) -> None:
         self._database, self._identity, self._leases = database, identity, leases
-        self._locations, self._routes, self._courier = locations, routes, courier
+        self._locations, self._routes, self._ties, self._courier = locations, routes, ties, courier
         self._lease_seconds = lease_seconds
         self._interval = min(1, lease_seconds / 10)
         self._seen: dict[Node, float] = {}
@@ -55,6 +57,10 @@ class Watch:
         """A message may have been stored without being pushed."""
         self._doubt = self._lost = True
         self._wake.set()
+
+    def is_first_logic(self, node_id: str) -> bool:
+        """For work that one Logic does for all, and that may be done twice or skipped while Logics come and go."""
+        return all(node.id >= node_id for node in self.nodes.values() if node.tier == "logic" and not node.dead)
 
     def keep(self, node_id: str, address: str) -> None:
         while True:
@@ -113,6 +119,10 @@ class Watch:
                 return
         for interests in self._routes.held_by(node_id):
             self._routes.remove(node_id, interests)
+            if self._has_revived(dead):
+                return
+        for ties in self._ties.held_by(node_id):
+            self._ties.end(node_id, ties)
             if self._has_revived(dead):
                 return
         self._leases.remove(dead)

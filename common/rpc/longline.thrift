@@ -19,6 +19,21 @@ struct Message {
     11: binary extra        # More members for the reader, such as `kind` or `removed`.
     12: list<string> audience   # Users who get it without subscribing: the two of a direct conversation.
     13: bool resent         # Its sender has sent it before: it is news only to a Feed that is waiting for it.
+    14: binary properties   # What MQTT or AMQP sent beside the body: see common/envelope.py.
+}
+
+# A message in a queue.
+struct Item {
+    1: i64 seq
+    2: Message message
+    3: i32 tries            # How often it has been handed out before.
+    4: bool released        # Its MQTT client has it, and only the last step of QoS 2 is missing.
+}
+
+# A connection's hold on a queue: it consumes from it, or owns it.
+struct Tie {
+    1: i64 connection
+    2: string queue
 }
 
 # ---------------------------------------------------------------- Entry calls Logic
@@ -34,6 +49,8 @@ struct Request {
     8: i64 generation       # For `subscribe`: see Interest.
     9: bool vetted          # The application's hook has passed it, or it is Entry's own.
     10: i64 since           # For Entry's own `subscribe` to a group: when the connection logged in.
+    11: binary properties
+    12: bool own            # A protocol made it. Some ops and options are not for clients to name.
 }
 
 # Consecutive requests of one connection. Acks aside, they all have the same op.
@@ -90,9 +107,11 @@ struct Reply {
     6: Follow follow
     7: list<string> unfollow
     8: bool deferred        # On a lane: nothing of this turn was done, so send it again outside the lane.
+                            # With an error: Redis is full, so send this request again in a while.
                             # Outside: this request was not reached.
     9: Request vetted       # Outside a lane: what the request has become. Only a lane may carry it out.
     10: list<string> groups # For `login`: the channels of the user's groups, which Entry then asks to follow.
+    11: list<Item> items
 }
 
 # For some users' connections alone: a live message, or a group that they have joined.
@@ -107,6 +126,7 @@ struct Delivery {
     2: string writer        # With `number`, names the batch: a retry must not repeat its live messages.
     3: i64 number
     4: list<Note> notes
+    5: list<Tie> nudges     # These queues have something for these connections to ask for.
 }
 
 struct Outcome {
@@ -162,6 +182,7 @@ struct Findings {
 struct Holdings {
     1: list<Departure> connections
     2: list<Interest> interests
+    3: list<Tie> ties
 }
 
 struct Lease {
@@ -180,9 +201,20 @@ struct Renewal {
     3: list<string> logics
 }
 
+# Logic calls an Entry with it, and another Logic that has pulls waiting.
+struct Push {
+    1: string logic
+    2: list<Delivery> deliveries
+    3: list<Kick> kicks
+    4: bool doubt           # Redis may have lost something: audit now.
+    5: bool lost            # A stored message may never be pushed.
+    6: bool goodbye         # This Logic has sent all that it had, and its link will close.
+}
+
 service Node {
     string metrics()
     void drain()
+    void push(1: Push push)
 }
 
 service Logic extends Node {
@@ -191,8 +223,8 @@ service Logic extends Node {
     Findings audit(1: string node, 2: list<Session> sessions, 3: list<Interest> interests, 4: i64 deadline)
         throws (1: Refused refused)
     # Each list is given only if Redis holds more than the count.
-    Holdings holdings(1: string node, 2: i32 connections, 3: i32 interests) throws (1: Refused refused)
-    void release(1: string node, 2: list<Departure> departures, 3: list<Interest> interests)
+    Holdings holdings(1: string node, 2: i32 connections, 3: i32 interests, 4: i32 ties) throws (1: Refused refused)
+    void release(1: string node, 2: list<Departure> departures, 3: list<Interest> interests, 4: list<Tie> ties)
         throws (1: Refused refused)
     Renewal renew(1: Lease lease) throws (1: Refused refused)
     void check() throws (1: Refused refused)
@@ -203,16 +235,6 @@ service Logic extends Node {
 
 # ---------------------------------------------------------------- Logic calls Entry
 
-struct Push {
-    1: string logic
-    2: list<Delivery> deliveries
-    3: list<Kick> kicks
-    4: bool doubt           # Redis may have lost something: audit now.
-    5: bool lost            # A stored message may never be pushed.
-    6: bool goodbye         # This Logic has sent all that it had, and its link will close.
-}
-
 service Entry extends Node {
-    void push(1: Push push)
     list<string> presence(1: string channel)
 }

@@ -21,6 +21,19 @@ class Message:
     extra: bytes | None = None
     audience: list[str] | None = None
     resent: bool | None = None
+    properties: bytes | None = None
+
+@dataclass
+class Item:
+    seq: int
+    message: Message
+    tries: int = ...
+    released: bool | None = None
+
+@dataclass
+class Tie:
+    connection: int
+    queue: str
 
 @dataclass
 class Request:
@@ -34,6 +47,8 @@ class Request:
     generation: int | None = None
     vetted: bool | None = None
     since: int | None = None
+    properties: bytes | None = None
+    own: bool | None = None
 
 @dataclass
 class Turn:
@@ -89,6 +104,7 @@ class Reply:
     deferred: bool | None = None
     vetted: Request | None = None
     groups: list[str] | None = None
+    items: list[Item] | None = None
 
 @dataclass
 class Note:
@@ -102,6 +118,7 @@ class Delivery:
     writer: str | None = None
     number: int | None = None
     notes: list[Note] | None = None
+    nudges: list[Tie] | None = None
 
 @dataclass
 class Outcome:
@@ -155,6 +172,7 @@ class Findings:
 class Holdings:
     connections: list[Departure]
     interests: list[Interest]
+    ties: list[Tie]
 
 @dataclass
 class Lease:

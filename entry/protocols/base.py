@@ -1,13 +1,15 @@
 """What Entry needs of a protocol: bytes become actions, and what Entry has to say becomes bytes."""
 
+import typing
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import ClassVar
 
 from longline.common.errors import Close, RequestError
 from longline.common.proxies import Proxies
-from longline.common.rpc.messages import Message, Request
+from longline.common.rpc.messages import Message, Reply, Request
 
 # All that a client can make us hold before it has sent its login.
 BEFORE_LOGIN_BYTES = 16 * 1024
@@ -22,6 +24,9 @@ class Rules:
     max_message_bytes: int
     proxies: Proxies = field(default_factory=Proxies)
     origins: Sequence[str] = ()
+    max_subscriptions: int = 1000
+    mqtt_max_keepalive: int = 0
+    mqtt_session_seconds: int = 86_400
 
     @property
     def max_frame_bytes(self) -> int:
@@ -36,6 +41,48 @@ class Call:
 
     def __init__(self, request: Request, ref: bytes | None, size: int, refusal: bytes | None = None) -> None:
         self.request, self.ref, self.size, self.refusal = request, ref, size, refusal
+
+
+class Errand(Call):
+    """A request that a protocol makes for itself. `then` is given the answer.
+
+    Entry lets go of the queue `tie` when the connection ends, unless `Untie` has said that the protocol did.
+    """
+
+    __slots__ = ("then", "tie")
+
+    def __init__(self, request: Request, then: Callable[[Reply], object] | None = None, tie: str | None = None) -> None:
+        request.own = True
+        size = len(request.options or b"") + len(request.body or b"")
+        self.request, self.ref, self.size, self.refusal, self.then, self.tie = request, b"own", size, None, then, tie
+
+
+@dataclass(frozen=True)
+class Untie:
+    queue: str
+
+
+@dataclass(frozen=True)
+class Later:
+    seconds: float
+    then: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Tunnel:
+    """The WebSocket is to carry MQTT, once the client has this answer to its handshake."""
+
+    response: bytes
+
+
+class Signal(Enum):
+    # Read nothing until PROCEED. Either may change the protocol's `wire`.
+    WAIT = auto()
+    PROCEED = auto()
+    # Nothing is `held_back` any more.
+    ROOM = auto()
+    # `patience` has changed.
+    RETIME = auto()
 
 
 @dataclass(frozen=True)
@@ -57,14 +104,23 @@ class Forwarded:
 
 
 class Hangup(Exception):
-    """Nothing more can be read. Without a `code`, the client said goodbye or was no client."""
+    """Nothing more can be read. Without a `code`, the client said goodbye or was no client.
 
-    def __init__(self, code: Close | None = None, error: RequestError | None = None) -> None:
-        self.code, self.error = code, error
+    Requests that have been read are still carried out, unless it is `at_once`.
+    """
+
+    def __init__(self, code: Close | None = None, error: RequestError | None = None, *, at_once: bool = False) -> None:
+        self.code, self.error, self.at_once = code, error, at_once
 
 
 # Bytes are to be sent at once. Every frame yields at least one action, if only b"", so that all count towards the rate.
-Action = Call | bytes | Probe | Forwarded | Hangup
+Action = Call | bytes | Probe | Forwarded | Tunnel | Signal | Later | Untie | Hangup
+
+
+class Wire(typing.Protocol):
+    """Connections with the same wire get the same bytes, which are made once."""
+
+    def messages(self, messages: Sequence[Message], /) -> bytes: ...
 
 
 class Protocol(ABC):
@@ -75,11 +131,28 @@ class Protocol(ABC):
     name: ClassVar[str]
     # Sent to a silent client, where the protocol obliges clients to answer.
     ping: ClassVar[bytes] = b""
+    # Whether its clients get broadcasts and conversations without having subscribed.
+    takes_unasked: ClassVar[bool] = True
+    # Whether its clients may leave the socket full for as long as they work on a message.
+    may_stall: ClassVar[bool] = False
+    # Whether `rate_limit` applies. It is for clients, and not for the backend's own workers.
+    metered = True
+    # Bytes of messages that wait for the client to acknowledge earlier ones.
+    held_back = 0
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._buffer: bytearray | None = None
         self.local = True
+
+    @property
+    @abstractmethod
+    def wire(self) -> Wire: ...
+
+    @property
+    def patience(self) -> float | None:
+        """Seconds of silence after which the client is gone, if the protocol has agreed on its own."""
+        return None
 
     @property
     def buffered(self) -> int:
@@ -96,6 +169,7 @@ class Protocol(ABC):
             while at < size and len(actions) < most and (end := self._take_frame(data, at, actions)):
                 at = end
         except Hangup as hangup:
+            self._note(hangup)
             actions.append(hangup.with_traceback(None))
             at = size
         if at == size:
@@ -106,6 +180,9 @@ class Protocol(ABC):
             del self._buffer[:at]
         return actions
 
+    def _note(self, hangup: Hangup) -> None:  # noqa: B027
+        """For a protocol whose farewell needs more than the code."""
+
     def discard_input(self) -> None:
         self._buffer = None
 
@@ -113,19 +190,18 @@ class Protocol(ABC):
     def _take_frame(self, data: Buffer, at: int, actions: list[Action]) -> int:
         """Append the action of the frame that starts at `at`. Returns its end, or 0 if it is not whole yet."""
 
-    @classmethod
-    @abstractmethod
-    def messages(cls, messages: Sequence[Message]) -> bytes:
-        """The same bytes for every connection of this protocol, so they are made once."""
-
     @abstractmethod
     def result(self, call: Call, result: bytes | None) -> bytes: ...
 
     @abstractmethod
     def error(self, ref: bytes | None, error: bytes) -> bytes: ...
 
+    def refused(self, call: Call, error: bytes) -> list[Action]:
+        return [self.error(call.ref, error)]
+
     @abstractmethod
-    def gap(self, channel: str, reason: str, after: str | None) -> bytes: ...
+    def gap(self, channel: str, reason: str, after: str | None) -> bytes | None:
+        """None if the client can be told only by closing its connection."""
 
     @abstractmethod
     def unsubscribed(self, channel: str, reason: str) -> bytes: ...

@@ -8,7 +8,7 @@ from longline.common import jsonio, render
 from longline.common.bodies import take_body
 from longline.common.errors import BadRequest, Close, RequestError, TooLarge, Unauthorized, quoted
 from longline.common.rpc.messages import Message, Request
-from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Call, Hangup, Protocol, Rules
+from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Call, Hangup, Protocol, Rules, Wire
 
 _MAX_REF_BYTES = 128
 _NO_REQUEST = Request("")
@@ -21,6 +21,10 @@ class Native(Protocol):
         super().__init__(rules)
         self._greeted = False
         self._frame_limit = BEFORE_LOGIN_BYTES
+
+    @property
+    def wire(self) -> Wire:
+        return type(self)
 
     @staticmethod
     @abstractmethod

@@ -9,11 +9,13 @@ from urllib.parse import urlsplit
 from websockets.datastructures import Headers
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
+from websockets.typing import Subprotocol
 
 from longline.common import javascript, origins
 from longline.entry.protocols.base import Probe
 
 _PROBES = {b"/healthz": Probe(readiness=False), b"/readyz": Probe(readiness=True)}
+_MQTT_SUBPROTOCOLS = (Subprotocol("mqtt"), Subprotocol("mqttv3.1"))
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
 
 
@@ -23,6 +25,7 @@ class Answer:
     upgraded: bool = False
     local: bool = False
     forwarded_for: str = ""
+    for_mqtt: bool = False
 
 
 def plain(status: HTTPStatus, text: str) -> bytes:
@@ -39,10 +42,10 @@ def consider(head: bytes, allowed_origins: Sequence[str] = ()) -> Answer | Probe
         return _PROBES[path]
     if path == javascript.PATH.encode() and words[0] in (b"GET", b"HEAD"):
         return Answer(javascript.http_response(with_body=words[0] == b"GET"))
-    if path != b"/ws":
-        return Answer(plain(HTTPStatus.NOT_FOUND, "This port has /ws, /longline.js, /healthz and /readyz."))
+    if path not in (b"/ws", b"/mqtt"):
+        return Answer(plain(HTTPStatus.NOT_FOUND, "This port has /ws, /mqtt, /longline.js, /healthz and /readyz."))
     # Used for the handshake alone: kept for the connection, it would cost 6 KB.
-    handshake = ServerProtocol()
+    handshake = ServerProtocol(subprotocols=_MQTT_SUBPROTOCOLS if path == b"/mqtt" else None)
     handshake.receive_data(head)
     # Its parser refers back to it, and a login storm of such cycles would wait long for the collector.
     handshake.parser.close()
@@ -55,7 +58,8 @@ def consider(head: bytes, allowed_origins: Sequence[str] = ()) -> Answer | Probe
         return Answer(plain(HTTPStatus.FORBIDDEN, "This page's origin is not among allowed_origins."))
     response = handshake.accept(request)
     upgraded = response.status_code == HTTPStatus.SWITCHING_PROTOCOLS
-    return Answer(response.serialize(), upgraded, _is_local(headers), ",".join(headers.get_all("X-Forwarded-For")))
+    forwarded_for = ",".join(headers.get_all("X-Forwarded-For"))
+    return Answer(response.serialize(), upgraded, _is_local(headers), forwarded_for, path == b"/mqtt")
 
 
 def _is_local(headers: Headers) -> bool:

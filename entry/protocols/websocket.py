@@ -10,7 +10,7 @@ from websockets.frames import apply_mask  # type: ignore[attr-defined]
 
 from longline.common.errors import BadRequest, Close
 from longline.entry.protocols import upgrade
-from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Forwarded, Hangup, Probe, Rules
+from longline.entry.protocols.base import BEFORE_LOGIN_BYTES, Action, Buffer, Forwarded, Hangup, Probe, Rules, Tunnel
 from longline.entry.protocols.native import Native, refused
 
 _FINAL = 0x80
@@ -129,10 +129,12 @@ class WebSocket(Native):
             actions.append(upgrade.plain(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit))
             raise Hangup
         answer = upgrade.consider(bytes(data[:end]), self._rules.origins)
-        actions.append(answer if isinstance(answer, Probe) else answer.response)
         if isinstance(answer, Probe) or not answer.upgraded:
+            actions.append(answer if isinstance(answer, Probe) else answer.response)
             raise Hangup
+        actions.append(Tunnel(answer.response) if answer.for_mqtt else answer.response)
         self._open, self.local = True, self.local and answer.local
         if answer.forwarded_for:
             actions.append(Forwarded(self._rules.proxies, answer.forwarded_for))
-        return end
+        # A client must wait for our answer, so nothing that came with the handshake is MQTT's.
+        return len(data) if answer.for_mqtt else end

@@ -12,14 +12,29 @@ from longline.common import javascript, jsonio
 from longline.common.errors import RequestError, Unauthorized, quoted
 from longline.common.logs import log
 from longline.common.settings import Settings
-from longline.logic.api import channel_routes, conversation_routes, node_routes, openapi, send_routes, user_routes
+from longline.logic.api import (
+    channel_routes,
+    conversation_routes,
+    node_routes,
+    openapi,
+    queue_routes,
+    send_routes,
+    user_routes,
+)
 from longline.logic.api.reading import read_fields
 from longline.logic.api.route import JSON, Context, Route
 from longline.logic.backend import Backend
 from longline.logic.console import files as console
 
 ROUTES = openapi.with_document(
-    [*send_routes.ROUTES, *channel_routes.ROUTES, *user_routes.ROUTES, *conversation_routes.ROUTES, *node_routes.ROUTES]
+    [
+        *send_routes.ROUTES,
+        *channel_routes.ROUTES,
+        *user_routes.ROUTES,
+        *conversation_routes.ROUTES,
+        *queue_routes.ROUTES,
+        *node_routes.ROUTES,
+    ]
 )
 
 _requests = Counter("longline_api_requests", "HTTP API requests.", ["route", "status"])
@@ -55,7 +70,8 @@ class Application:
         try:
             if route.needs_key:
                 self._check_key(request.auth)
-            answer = route.handler(context, read_fields(request, route, context.settings), **parts)
+            more = {"has_left": request.env["longline.has_left"]} if route.waits else {}
+            answer = route.handler(context, read_fields(request, route, context.settings), **parts, **more)
             response.data = answer if isinstance(answer, bytes) else jsonio.dump(answer)
             response.content_type = route.content_type
         except RequestError as error:

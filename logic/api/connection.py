@@ -1,6 +1,7 @@
 """One HTTP connection: pywsgi's handler, with the deadlines and size limits that it lacks."""
 
 import re
+import select
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any, Literal, cast
 from urllib.parse import quote, unquote
 
 import gevent
+import gevent.select
 from gevent.pywsgi import Input, WSGIHandler
 
 from longline.common import jsonio
@@ -89,7 +91,14 @@ class Connection(WSGIHandler):
     def get_environ(self) -> dict[str, Any]:
         environ: dict[str, Any] = super().get_environ()
         environ["wsgi.input"] = self._body = _Body(cast(Input, self.wsgi_input))
+        environ["longline.has_left"] = self._has_left
         return environ
+
+    def _has_left(self) -> bool:
+        """Or has sent its next request, and so would like an answer."""
+        poll = gevent.select.poll()
+        poll.register(self.socket, select.POLLIN)
+        return bool(poll.poll(0))
 
     def start_response(self, status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Callable[..., Any]:
         if self.last_request or not self._body.finished:

@@ -61,6 +61,8 @@ class Route:
     answer: type[Shape] = Empty
     content_type: str = JSON
     needs_key: bool = True
+    # A long poll. Its handler is also given `has_left`, to ask whether the caller is still there.
+    waits: bool = False
 
     @property
     def takes_query(self) -> bool:

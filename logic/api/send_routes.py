@@ -13,6 +13,7 @@ from longline.logic.backend import Answer, Send
 MAX_PUSH_USERS = 1000
 MAX_BATCH_REQUESTS = 1000
 MAX_BATCH_RECIPIENTS = 10_000
+MAX_DELAY_SECONDS = 366 * 86_400
 
 
 class Body(Fields):
@@ -40,20 +41,25 @@ class _Options(Body):
     """The sender's name for the message. Sending it again stores nothing."""
     ttl: float | None = Field(None, gt=0)
     """Seconds after which it is no longer delivered."""
+    delay: float | None = Field(None, ge=0, le=MAX_DELAY_SECONDS)
+    """Seconds to wait before it is sent."""
+
+    def options(self) -> dict[str, Any]:
+        return {"durable": self.durable, "key": self.key, "ttl": self.ttl, "delay": self.delay}
 
 
 class Push(_Options):
     users: list[SkipValidation[str | int]] = Field(min_length=1, max_length=MAX_PUSH_USERS)
 
     def as_send(self, context: Context) -> Send:
-        return Send(*self.body(context), users=self.users, durable=self.durable, key=self.key, ttl=self.ttl)
+        return Send(*self.body(context), users=self.users, **self.options())
 
 
 class Publish(_Options):
     channel: str
 
     def as_send(self, context: Context) -> Send:
-        return Send(*self.body(context), channel=self.channel, durable=self.durable, key=self.key, ttl=self.ttl)
+        return Send(*self.body(context), channel=self.channel, **self.options())
 
 
 class BatchPush(Push):
@@ -76,11 +82,13 @@ class Stored(Shape):
     seq: int = optional()
     duplicate: bool = optional()
     """The key was already used, and this is the first message."""
+    due: int = optional()
+    """When a delayed message will be sent. It has no `id` or `seq` until then."""
 
 
 class Recipient(Stored):
     user: str
-    online: bool
+    online: bool = optional()
 
 
 class Pushed(Shape):

@@ -1,7 +1,7 @@
 """What a member may see of a conversation, and what they do there that adds no entry."""
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from longline.common import names, places
@@ -80,6 +80,16 @@ class Membership:
         return sorted(
             model.Member.decode(user.decode(), value) for user, value in zip(flat[::2], flat[1::2], strict=True)
         )
+
+    def unmuted(self, conversations: Iterable[str]) -> list[list[model.Member]]:
+        return [
+            sorted(
+                model.Member.decode(user.decode(), value)
+                for user, value in zip(flat[::2], flat[1::2], strict=True)
+                if not model.is_muted(value)
+            )
+            for flat in self._database.ask_each([("HGETALL", scripts.members_key(each)) for each in conversations])
+        ]
 
     def page_of_members(self, conversation: str, user: str, after: str, limit: int) -> dict[str, object]:
         if not self.about(conversation, user)[1]:

@@ -77,6 +77,15 @@ def entry(conversation: str, sender: str | None, kind: str, **details: object) -
     return Message(names.CHAT_PREFIX + conversation, NO_BODY, b"", sender, extra=jsonio.dump(extra))
 
 
+def kind_of(entry: Message) -> str:
+    """`entry` has written it first."""
+    return (entry.extra or b"").removeprefix(b'{"kind":"').partition(b'"')[0].decode()
+
+
+def is_muted(member: bytes) -> bool:
+    return bool(_MEMBER.unpack(member)[1])
+
+
 def refusal(word: str, conversation: str) -> RequestError:
     kind, text = _REFUSALS[word]
     return kind(text.format(conversation=f"the conversation {quoted(conversation)}"))

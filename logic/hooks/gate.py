@@ -7,12 +7,14 @@ the lane. A request that writes is only vetted there, and Entry puts it back on 
 import time
 from itertools import groupby
 
+from longline.common import names
 from longline.common.errors import RequestError
 from longline.common.rpc.messages import Request
 from longline.logic.hooks import rules
 from longline.logic.ops.call import Call, Context, checked
 
 _LANE_OPS = frozenset(("publish", "send", "edit", "subscribe"))
+_RIDERS = ("ack", "own.work")
 _VETTING_SECONDS = 1.0
 
 
@@ -24,7 +26,7 @@ def screen(context: Context, calls: list[Call]) -> list[Call]:
         if context.may_wait and any(call.request.op in _LANE_OPS and not call.request.vetted for call in turn):
             # Also with no hook for it: the Logic that deferred the turn may have other settings.
             _vet_for_the_lane(context, turn)
-        elif not any(_is_hooked(context, call.request) for call in turn):
+        elif not any(_is_hooked(context, call) for call in turn):
             passed += turn
         elif context.may_wait:
             for call, request in checked(turn, lambda call: _vetted(context, call)):
@@ -35,14 +37,16 @@ def screen(context: Context, calls: list[Call]) -> list[Call]:
     return passed
 
 
-def _is_hooked(context: Context, request: Request) -> bool:
-    hooks, guard = context.parts.hooks, rules.GUARDS.get(request.op)
-    return hooks is not None and guard is not None and guard[0] in hooks.names and not request.vetted
+def _is_hooked(context: Context, call: Call) -> bool:
+    """The backend is the application, and is not asked about itself."""
+    hooks, guard = context.parts.hooks, rules.GUARDS.get(call.request.op)
+    exempt = call.request.vetted or (call.turn.user and names.is_backend(call.turn.user))
+    return hooks is not None and guard is not None and guard[0] in hooks.names and not exempt
 
 
 def _vetted(context: Context, call: Call) -> Request:
     hooks, request = context.parts.hooks, call.request
-    if hooks and _is_hooked(context, request):
+    if hooks and _is_hooked(context, call):
         request = rules.vet(hooks, context, call)
     request.vetted = True
     return request
@@ -56,7 +60,7 @@ def _vet_for_the_lane(context: Context, turn: list[Call]) -> None:
     for call in turn:
         if begun and time.monotonic() > deadline:
             call.answer().deferred = True
-        elif call.request.op == "ack":
+        elif call.request.op in _RIDERS:
             call.answer().vetted = call.request
         else:
             begun = True

@@ -14,7 +14,7 @@ from longline.common.rpc.messages import Request
 from longline.logic import access
 from longline.logic.chat import model
 from longline.logic.hooks.runner import Hooks
-from longline.logic.ops import channels, chat, following
+from longline.logic.ops import channels, chat, following, mqtt
 from longline.logic.ops.call import Call, Context
 from longline.logic.store.entries import pair_in
 
@@ -24,6 +24,10 @@ Describe = Callable[[Context, Call], dict[str, object]]
 
 def _subscribe(context: Context, call: Call) -> dict[str, object]:
     return _reading(context, call, following.follow_of(call).channel)
+
+
+def _share(context: Context, call: Call) -> dict[str, object]:
+    return {"op": "subscribe", "channel": mqtt.shared_filter(call)}
 
 
 def _read(context: Context, call: Call) -> dict[str, object]:
@@ -63,6 +67,8 @@ GUARDS: dict[str, tuple[str, Describe]] = {
     "history": ("subscribe", _read),
     "presence": ("subscribe", _read),
     "publish": ("publish", _publish),
+    "own.open_with_will": ("publish", _publish),
+    "own.share": ("subscribe", _share),
     "send": ("send", _send),
     "edit": ("send", _send),
 }

@@ -5,7 +5,7 @@ from longline.common.logs import log
 from longline.common.rpc.messages import Batch, Outcome
 from longline.logic.hooks import gate
 from longline.logic.hooks.calls import call_application
-from longline.logic.ops import channels, chat, chat_state, following, progress, sessions
+from longline.logic.ops import amqp, channels, chat, chat_state, consuming, following, mqtt, progress, sessions
 from longline.logic.ops.call import Call, Context, Op
 from longline.logic.parts import Parts
 
@@ -32,9 +32,31 @@ OPS: dict[str, Op] = {
     "call": call_application,
 }
 
+# For the requests that a protocol makes by itself. No client can name these.
+OWN_OPS: dict[str, Op] = {
+    # Does nothing, after all that came before it.
+    "own.turn": lambda context, calls: None,
+    "own.tie": consuming.tie,
+    "own.work": consuming.work,
+    "own.open": mqtt.open_session,
+    "own.open_with_will": mqtt.open_session,
+    "own.session": mqtt.edit_session,
+    "own.share": mqtt.share,
+    "own.retained": mqtt.retained,
+    "own.counters": mqtt.counters,
+    "own.publish": amqp.publish,
+    "own.check_secret": amqp.check_secret,
+    "own.declare_queue": amqp.declare_queue,
+    "own.remove_queue": amqp.remove_queue,
+    "own.bind_queue": amqp.bind_queue,
+    "own.declare_exchange": amqp.declare_exchange,
+    "own.delete_exchange": amqp.delete_exchange,
+    "own.bind_exchange": amqp.bind_exchange,
+}
+
 
 def handle(parts: Parts, batch: Batch) -> Outcome:
-    """A connection has only one op in a batch, besides acks, so taking the batch op by op keeps its order."""
+    """A connection has only one op in a batch, besides acks and work, so taking the batch op by op keeps its order."""
     calls: list[Call] = []
     for turn in batch.turns:
         for request in turn.requests:
@@ -44,19 +66,24 @@ def handle(parts: Parts, batch: Batch) -> Outcome:
     for call in gate.screen(context, calls) if parts.hooks or context.may_wait else calls:
         by_op.setdefault(call.request.op, []).append(call)
     for op, group in by_op.items():
+        context.op = op
         try:
-            OPS.get(op, _unknown)(context, group)
+            OPS.get(op, _own)(context, group)
         except Unavailable as error:
             _refuse_the_rest(group, error)
         except Exception:
             log.exception("an op failed", op=op)
             _refuse_the_rest(group, Unavailable("the gateway failed at this request"))
-    return Outcome([call.reply for call in calls if call.reply is not None], context.deliveries)
+    return Outcome([call.reply for call in calls if call.reply is not None], context.origin.deliveries)
 
 
-def _unknown(context: Context, calls: list[Call]) -> None:
+def _own(context: Context, calls: list[Call]) -> None:
+    op = OWN_OPS.get(context.op)
     for call in calls:
-        call.refuse(BadRequest(f"unknown op {quoted(call.request.op)}"))
+        if not (op and call.request.own):
+            call.refuse(BadRequest(f"unknown op {quoted(context.op)}"))
+    if op and (own := [call for call in calls if call.reply is None]):
+        op(context, own)
 
 
 def _refuse_the_rest(calls: list[Call], error: Unavailable) -> None:

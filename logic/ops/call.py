@@ -5,11 +5,13 @@ from typing import Any, TypeVar
 
 from longline.common import jsonio
 from longline.common.errors import RequestError, WouldBlock
-from longline.common.rpc.messages import Batch, Delivery, Reply, Request, Turn
+from longline.common.rpc.messages import Batch, Reply, Request, Turn
+from longline.logic.courier import Origin
 from longline.logic.grants import Grants
 from longline.logic.parts import Parts
 from longline.logic.publisher import Append
 from longline.logic.store.log_writer import Draft, Stamp
+from longline.router.locations import ConnectionId
 
 T = TypeVar("T")
 
@@ -41,11 +43,19 @@ class Call:
 class Context:
     """The batch that is being handled."""
 
-    __slots__ = ("batch", "deliveries", "parts")
+    __slots__ = ("batch", "op", "origin", "parts")
 
     def __init__(self, parts: Parts, batch: Batch) -> None:
         self.parts, self.batch = parts, batch
-        self.deliveries: list[Delivery] = []
+        self.origin = Origin(batch.node, [])
+        # The op whose calls are being carried out.
+        self.op = ""
+
+    def id_of(self, call: Call) -> str:
+        return str(ConnectionId(self.batch.node, call.turn.connection))
+
+    def stamp(self, name: str = "") -> Stamp:
+        return Stamp(f"{self.batch.node}.{self.batch.lane}{name}", self.batch.number or 0)
 
     @property
     def may_wait(self) -> bool:
@@ -58,9 +68,7 @@ class Context:
 
     def publish(self, drafts: list[Draft], append: Append | None = None, name: str = "") -> None:
         """A batch that sends live messages in several steps gives each step a `name`."""
-        stamp = Stamp(f"{self.batch.node}.{self.batch.lane}{name}", self.batch.number or 0)
-        if delivery := self.parts.publisher.publish(drafts, stamp, self.batch.node, append):
-            self.deliveries.append(delivery)
+        self.parts.publisher.publish(drafts, self.stamp(name), self.origin, append, self.op)
 
 
 Op = Callable[[Context, list[Call]], None]

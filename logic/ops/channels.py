@@ -1,5 +1,7 @@
 """The ops `publish`, `history` and `presence`."""
 
+from operator import attrgetter
+
 from longline.common import names, places
 from longline.common.errors import BadRequest, RequestError
 from longline.logic import access
@@ -9,10 +11,16 @@ from longline.logic.ops.call import Call, Context, checked, one_by_one
 from longline.logic.publisher import compose, receipt
 from longline.logic.store.log_writer import Draft
 
+_has_properties = attrgetter("message.properties")
+
 
 def publish(context: Context, calls: list[Call]) -> None:
     accepted = checked(calls, draft_of)
-    context.publish([draft for _, draft in accepted])
+    drafts = [draft for _, draft in accepted]
+    if any(map(_has_properties, drafts)):
+        context.parts.retained.keep(drafts, context.stamp())
+        drafts = [draft for draft in drafts if draft.error is None]
+    context.publish(drafts)
     for call, draft in accepted:
         if isinstance(draft.error, RequestError):
             call.refuse(draft.error)
@@ -23,7 +31,11 @@ def publish(context: Context, calls: list[Call]) -> None:
 def draft_of(call: Call) -> Draft:
     request, user, options = call.request, call.turn.user, call.options
     channel = access.writable(names.channel_name(request.channel), user, call.grants)
-    message = compose(channel, request.encoding, request.body, user, options.get("key"), options.get("ttl"))
+    sender = None if user[0] == "$" and names.is_backend(user) else user
+    message = compose(channel, request.encoding, request.body, sender, options.get("key"), options.get("ttl"))
+    message.properties = request.properties
+    if request.own and "once" in options:
+        message.key = names.OWN_KEY + options["once"]
     return Draft(message, call.index, access.is_durable(channel, request.durable))
 
 

@@ -7,6 +7,7 @@ from longline.logic import access
 from longline.logic import options as fields
 from longline.logic.chat import model
 from longline.logic.ops.call import Call, Context, checked
+from longline.logic.store.inboxes import Arrival
 
 
 def subscribe(context: Context, calls: list[Call]) -> None:
@@ -17,6 +18,9 @@ def subscribe(context: Context, calls: list[Call]) -> None:
     parts.routes.add(context.batch.node, [interest for interest in interests if interest.generation])
     # Heads, members and standings are all read after the routes are written: see Publisher.
     _admit_members(context, [(call, follow) for call, follow in accepted if access.is_conversation(follow.channel)])
+    _resume_inboxes(
+        context, [each for each in accepted if each[0].request.own and each[0].request.channel == names.INBOX]
+    )
     accepted = [(call, follow) for call, follow in accepted if call.reply is None]
     logs = list({follow.channel for _, follow in accepted if not (follow.head or names.is_filter(follow.channel))})
     heads = dict(zip(logs, parts.reader.heads(logs), strict=True))
@@ -43,6 +47,13 @@ def follow_of(call: Call) -> Follow:
     if after and names.is_filter(channel):
         raise BadRequest("a filter takes no after: each channel has its own log, so resume them by name")
     return Follow(channel, after=after)
+
+
+def _resume_inboxes(context: Context, follows: list[tuple[Call, Follow]]) -> None:
+    """An MQTT client gets its inbox when it subscribes, and not when it logs in."""
+    arrivals = [Arrival(call.turn.user, call.turn.device, None) for call, _ in follows]
+    for (_, follow), position in zip(follows, context.parts.inboxes.enter(arrivals), strict=True):
+        follow.head, follow.after = position.head, position.after
 
 
 def _admit_members(context: Context, follows: list[tuple[Call, Follow]]) -> None:

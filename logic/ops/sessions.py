@@ -27,6 +27,7 @@ from longline.logic.store.inboxes import Arrival
 from longline.router.locations import CLOSE_FOR_OUTCOME, ConnectionId
 
 _REVOKED = "the token has been revoked"
+_BACKEND = Grants(("#", "$events/#", "$presence/#", "$chat/#", "$SYS/#"), ("#", "$user/+", names.EVERYONE))
 
 
 def login(context: Context, calls: list[Call]) -> None:
@@ -44,7 +45,11 @@ def login(context: Context, calls: list[Call]) -> None:
             else:
                 users.append((call, session, after))
     try:
-        _open_inboxes(context, _register(context, users))
+        registered = _register(context, users)
+        _open_inboxes(context, [each for each in registered if not each[0].request.own])
+        for call, session, _ in registered:
+            if call.request.own:
+                call.answer().session = session
     except Unavailable as error:
         for call, _, _ in users:
             _turn_away(call, error)
@@ -64,7 +69,15 @@ def refresh(context: Context, calls: list[Call]) -> None:
 def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
     options = call.options
     token = options.get("token")
-    session, claims = (_anonymous(context, call), {}) if token is None else _verified(context, call, token)
+    claims: dict[str, object] = {}
+    if call.request.own and token is not None and context.parts.tokens.is_api_key(token):
+        session = Session(call.turn.connection, names.BACKEND_PREFIX + context.id_of(call), grants=_BACKEND.encoded)
+    elif call.turn.protocol == "amqp":
+        session = _guest(context, call)
+    elif token is None:
+        session = _anonymous(context, call)
+    else:
+        session, claims = _verified(context, call, token)
     session.device, session.platform = fields.label(options, "device"), fields.label(options, "platform")
     session.protocol, session.asked_at = call.turn.protocol, call.turn.asked_at
     after = fields.place(options, "after")
@@ -74,7 +87,7 @@ def _admit(context: Context, call: Call) -> tuple[Session, str | None]:
 
 def _ask_application(context: Context, call: Call, session: Session, claims: dict[str, object]) -> None:
     hooks = context.parts.hooks
-    if hooks is None or "login" not in hooks.names or call.request.vetted:
+    if hooks is None or "login" not in hooks.names or call.request.vetted or names.is_backend(session.user):
         return
     context.leave_lane()
     # A login learns of a revocation when it registers, which is after the hook.
@@ -109,8 +122,13 @@ def _anonymous(context: Context, call: Call) -> Session:
         raise Unauthorized("login needs a token: anonymous clients may not come through a proxy or a foreign page")
     claims = Claims(subscribe=["#"], publish=["#"]) if allowed is True else allowed
     grants = Grants.from_claims(claims.model_dump())
-    user = f"${ConnectionId(context.batch.node, call.turn.connection)}"
-    return Session(call.turn.connection, user, grants=grants.encoded, deny=list(grants.deny))
+    return Session(call.turn.connection, f"${context.id_of(call)}", grants=grants.encoded, deny=list(grants.deny))
+
+
+def _guest(context: Context, call: Call) -> Session:
+    if not (call.options.get("guest") and context.parts.settings.anonymous is True and call.turn.local):
+        raise Unauthorized("the password must be the API key")
+    return _anonymous(context, call)
 
 
 def _register(

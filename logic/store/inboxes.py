@@ -117,6 +117,11 @@ class Inboxes:
         [(first, head, acked, read, devices)] = self._database.run(scripts.PROGRESS, [item])
         return Progress(first, head, acked, read, sorted(DevicePlace(name.decode(), *rest) for name, *rest in devices))
 
+    def furthest_acks(self, inboxes: Sequence[str]) -> list[int]:
+        """The highest seq that any device has acked. It starts a place: see devices.lua."""
+        acks = self._database.ask_each([("HGET", scripts.log_keys(inbox)[0], "any") for inbox in inboxes])
+        return [int.from_bytes((place or b"")[:6]) for place in acks]
+
     def erase(self, user: str) -> None:
         self._database.ask_each([("UNLINK", *_keys(user))], durable=True)
 

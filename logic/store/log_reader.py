@@ -1,10 +1,10 @@
 """Reading logs, and telling a reader when its place has been lost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from longline.common import places
-from longline.common.rpc.messages import Page
+from longline.common.rpc.messages import Message, Page
 from longline.logic.store import entries, scripts
 from longline.logic.store.identity import Identity
 from longline.logic.store.retention import Retention
@@ -75,6 +75,20 @@ class LogReader:
         if any(not run.start or query.place.startswith("0-") for query, run in zip(queries, runs, strict=True)):
             self._identity.refresh()
         return [self._page(query, run) for query, run in zip(queries, runs, strict=True)]
+
+    def find(self, wanted: Sequence[tuple[str, str]]) -> list[Message | None]:
+        """By channel and id. None for one that is no longer kept."""
+        pages = self.read([Query(channel, "through", 1, 1, place) for channel, place in wanted])
+        return [
+            next((message for message in page.messages if message.id == place), None)
+            for page, (_, place) in zip(pages, wanted, strict=True)
+        ]
+
+    def channels(self) -> Iterator[str]:
+        """Every log that has entries, some more than once. This walks all of Redis."""
+        before, _, after = scripts.log_keys("*")[1].partition("*")
+        for name in self._database.scan_keys(f"{before}*"):
+            yield name.removeprefix(before).removesuffix(after)
 
     def _page(self, query: Query, run: _Run) -> Page:
         start = last = self._identity.place(run.start, run.start_mark, run.born if run.head else run.now)

@@ -50,14 +50,15 @@ class Stamps:
 class Draft:
     """A message on its way in. An append fills in the message's id, seq and time, or else `error`."""
 
-    __slots__ = ("duplicate", "durable", "error", "index", "message", "online")
+    __slots__ = ("duplicate", "durable", "error", "index", "message", "online", "queued", "refused")
 
     def __init__(self, message: Message, index: int, durable: bool) -> None:
         self.message = message
         self.index = index
         self.durable = durable
-        self.online = False
-        self.duplicate = False
+        self.online = self.duplicate = False
+        # Whether it was meant for any queue, and whether a full one refused it.
+        self.queued = self.refused = False
         self.error: RequestError | None = None
 
     def repeats(self, first: Message) -> bool:

@@ -103,6 +103,16 @@ class Database:
             if cursor == b"0":
                 return
 
+    def scan_keys(self, pattern: str) -> Iterator[str]:
+        try:
+            for server in self.topology.masters:
+                cursor = None
+                while cursor != b"0":
+                    cursor, found = server.ask("SCAN", cursor or 0, "MATCH", pattern, "COUNT", _ITEMS_A_CALL)
+                    yield from (name.decode() for name in found)
+        except redis.RedisError as error:
+            raise Unavailable(f"Redis does not answer: {error}") from None
+
     def survey(self) -> None:
         """Follow failovers, measure memory, and count the replicas. Called about once a second."""
         # Not waited for: a silent Sentinel or shard must not hold up the caller's lease.

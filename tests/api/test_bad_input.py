@@ -19,7 +19,7 @@ PUSH = {"users": ["nobody"], "data": 1}
         (b'{"users": ["nobody"], "text": "\\ud83d"}', "half an emoji"),
         (b'{"users": ["nobody"], "data": ' + b"[" * 5000 + b"]" * 5000 + b"}", "nested"),
         ({"user": "nobody", "data": 1}, "unknown field 'user'"),
-        (PUSH | {"delay": 5}, "unknown field 'delay'"),
+        (PUSH | {"delay": -5}, "delay must"),
         ({"users": ["nobody"]}, "needs a body"),
         (PUSH | {"text": "two"}, "one body"),
         ({"users": ["nobody"], "text": 5}, "text must be a string"),

@@ -17,7 +17,8 @@ def _seqs_until_unsubscribed(device):
 
 def _is_shut_out(stage, device, group):
     stage.post(group)
-    device.expect_nothing(stage.api)
+    # After a lost push the audit warns of the direct conversations, which names no group and may come at any moment.
+    assert [event for event in device.until_marker(stage.api) if event["channel"] not in ("$inbox", "$chat/+")] == []
     return {device.code(op, channel=channel_of(group), after="0") for op in ("history", "subscribe")} == {"forbidden"}
 
 

@@ -15,6 +15,7 @@ SECRET = "a-secret-for-tests-" + "s" * 32
 API_KEY = "an-api-key-for-tests-" + "k" * 32
 RPC_SECRET = "an-rpc-secret-for-tests-" + "r" * 32
 
+CLIENT_PORTS = ("ws_port", "tcp_port", "mqtt_port", "amqp_port")
 EVERYTHING = {"subscribe": ["#"], "publish": ["#", "$user/+"]}
 
 
@@ -48,8 +49,8 @@ class Node(Process):
 
 class Entry(Node):
     def __init__(self, name, folder, settings):
-        super().__init__("entry", name, folder, {"ws_port": free_port(), "tcp_port": free_port()} | settings)
-        self.ws_port, self.tcp_port = self.settings["ws_port"], self.settings["tcp_port"]
+        super().__init__("entry", name, folder, {port: free_port() for port in CLIENT_PORTS} | settings)
+        self.ws_port, self.tcp_port, self.mqtt_port, self.amqp_port = map(self.settings.get, CLIENT_PORTS)
         self.ws_url = f"ws://127.0.0.1:{self.ws_port}/ws"
         self.http = Api(self.ws_port)
 

@@ -7,7 +7,7 @@ import psutil
 
 from tests.harness.api import Api
 from tests.harness.clients import WsClient
-from tests.harness.gateway import mint
+from tests.harness.gateway import CLIENT_PORTS, mint
 from tests.harness.processes import LONGLINE, PATIENCE, Process, clean_environment, free_port
 
 
@@ -35,7 +35,7 @@ class Up(Process):
     """Keywords are settings, given as flags. A `demo_port` turns the demo on."""
 
     def __init__(self, folder, program=LONGLINE, env=None, demo_port=None, **settings):
-        ports = {name: free_port() for name in ("ws_port", "tcp_port", "api_port", "logic_port")}
+        ports = {name: free_port() for name in (*CLIENT_PORTS, "api_port", "logic_port")}
         self.settings = ports | settings
         self.data_dir = folder / self.settings.get("data_dir", ".longline")
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in self.settings.items()]

@@ -12,7 +12,18 @@ from longline.common.settings import Settings
 
 _FILE = "up.json"
 RELOADED = ("secret", "api_key", "audience", "issuer", "tls_cert", "tls_key")
-_RECORDED = ("host", "ws_port", "tcp_port", "api_host", "api_port", "plain_listeners", *RELOADED)
+_RECORDED = (
+    "host",
+    "ws_port",
+    "tcp_port",
+    "mqtt_port",
+    "amqp_host",
+    "amqp_port",
+    "api_host",
+    "api_port",
+    "plain_listeners",
+    *RELOADED,
+)
 
 
 def write(settings: Settings) -> None:

@@ -3,9 +3,11 @@
 import itertools
 import socket
 import sys
+from typing import get_args
 
-from longline.common import sockets
+from longline.common import client_ports, sockets
 from longline.common.config import Config, variable
+from longline.common.setting_types import ClientListener
 from longline.common.settings import Settings
 from longline.supervisor.child import Child
 from longline.supervisor.family import Family
@@ -30,8 +32,10 @@ class Tiers:
         self._listeners: list[socket.socket] = []
         self._metrics_ports = itertools.count(settings.metrics_port) if settings.metrics_port else None
 
-        client_ports = {"ws_port": settings.ws_port, "tcp_port": settings.tcp_port}
-        for_clients = {name: self._bind(name, settings.host, port) for name, port in client_ports.items() if port}
+        opened = client_ports.open_all(settings, self._bind)
+        for_clients = {f"{name}_port": listener for name, listener in opened.items()}
+        # A usual port that was taken is off for the Entries too.
+        self.off = [f"{name}_port" for name in get_args(ClientListener) if name not in opened]
         api = self._bind("api_port", settings.api_host, settings.api_port)
         # An Entry must be able to choose its Logic, so these are not shared.
         rpc_ports = [settings.logic_port] + [0] * (settings.logics - 1)
@@ -41,7 +45,7 @@ class Tiers:
         self.entries = []
         for index in range(settings.entries):
             rpc_port = settings.entry_rpc_port and settings.entry_rpc_port + index
-            own = {"logic": ",".join(found_at), "entry_rpc_port": str(rpc_port)}
+            own = {"logic": ",".join(found_at), "entry_rpc_port": str(rpc_port)} | dict.fromkeys(self.off, "off")
             self.entries.append(self._child("entry", index, for_clients, own))
         self.logics = [
             self._child("logic", index, {"api_port": api, "logic_port": rpc}, {"logic_port": str(rpc.getsockname()[1])})

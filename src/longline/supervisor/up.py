@@ -29,15 +29,16 @@ def run(config: Config, settings: Settings, demo_url: str | None = None) -> None
         data_dir.prepare(settings)
         undo.callback(data_dir.remove_socket, settings)
         settings = data_dir.with_secrets(settings)
-        record.write(settings)
         undo.callback(record.remove, settings.data_dir)
         Supervisor(config, settings, undo.enter_context(family.founded(settings.data_dir))).run(demo_url)
 
 
 class Supervisor:
     def __init__(self, config: Config, settings: Settings, children: family.Family) -> None:
-        self._config, self._settings = config, settings
+        self._config = config
         self._tiers = Tiers(config, settings, children)
+        self._settings = settings.model_copy(update=dict.fromkeys(self._tiers.off))
+        record.write(self._settings)
         self._redis = []
         if settings.redis_url is None:
             log_file = settings.data_dir.resolve() / "redis.log"

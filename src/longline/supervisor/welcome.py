@@ -47,8 +47,10 @@ def announce(config: Config, settings: Settings, demo_url: str | None) -> None:
     api = api_url(settings)
     websocket = settings.ws_port and websocket_url(settings, settings.ws_port)
     tcp = settings.tcp_port and local_address(settings.host, settings.tcp_port)
+    mqtt = settings.mqtt_port and local_address(settings.host, settings.mqtt_port)
+    amqp = settings.amqp_port and local_address(settings.amqp_host, settings.amqp_port)
     if settings.log_format == "json":
-        log.info("longline is ready", websocket=websocket, tcp=tcp, api=api, demo=demo_url)
+        log.info("longline is ready", websocket=websocket, tcp=tcp, mqtt=mqtt, amqp=amqp, api=api, demo=demo_url)
         return
 
     is_usual = settings.data_dir == Settings.model_fields["data_dir"].default
@@ -64,6 +66,8 @@ longline is ready.
 
   WebSocket  {websocket or "off"}
   TCP        {tcp or "off"}
+  MQTT       {mqtt or "off"}
+  AMQP       {amqp or "off"}
   HTTP API   {api}
   Console    {api}/  (sign in with {key_source}){demo}
 

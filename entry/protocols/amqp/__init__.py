@@ -1,0 +1,5 @@
+"""AMQP 0-9-1, as RabbitMQ speaks it. docs/queues.md says how it maps onto the gateway."""
+
+from longline.entry.protocols.amqp.protocol import Amqp
+
+__all__ = ["Amqp"]

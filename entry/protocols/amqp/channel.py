@@ -1,0 +1,68 @@
+"""What one channel holds. Its methods are in publishing, consuming and declaring."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pamqp import base
+
+from longline.entry.protocols.amqp import frames
+from longline.entry.protocols.amqp.faults import ChannelFault, Code
+from longline.entry.protocols.amqp.sources import Source, Sources
+from longline.entry.protocols.base import Call, Rules
+
+if TYPE_CHECKING:
+    from longline.entry.protocols.amqp.consuming import Consumer
+
+# Where a delivery came from, its seq there, and who got it unless it was asked for with basic.get.
+Delivery = tuple[Source, int, "Consumer | None"]
+
+
+class Shared:
+    """What a connection's channels have in common."""
+
+    def __init__(self, rules: Rules, sources: Sources) -> None:
+        self.rules, self.sources, self.emit = rules, sources, sources.link.emit
+        self.frame_max = 0
+        # The client's, by name.
+        self.capabilities: Mapping[str, object] = {}
+        self.is_kombu = False
+        # Of messages that have not all come, or wait for a commit.
+        self.held_bytes = 0
+
+
+class Transaction:
+    def __init__(self) -> None:
+        self.publishes: list[Call] = []
+        self.settles: list[tuple[str, dict[int, Delivery]]] = []
+        self.size = 0
+
+
+class Channel:
+    def __init__(self, number: int, shared: Shared) -> None:
+        self.number, self.shared = number, shared
+        # From our channel.close or close-ok on, the client is told nothing more.
+        self.closed = False
+        self.last_queue = ""
+        self.transaction: Transaction | None = None
+
+        # The tag of the last message published, or None without confirms.
+        self.published: int | None = None
+        # The message that is coming: its envelope so far, and once the header is there what is missing of its body.
+        self.packed, self.mandatory, self.missing = b"", False, 0
+        self.parts = bytearray()
+
+        self.consumers: dict[str, Consumer] = {}
+        self.delivered = 0
+        self.unacked: dict[int, Delivery] = {}
+        # For each new consumer, and for all of them together, who hold `held`. 0 is no limit.
+        self.prefetch = self.limit = self.held = 0
+        self.active = True
+
+    def say(self, said: base.Frame, unless: bool = False) -> None:
+        if not (unless or self.closed):
+            self.shared.emit(frames.method(self.number, said))
+
+    def queue_named(self, name: str) -> str:
+        if not (name or self.last_queue):
+            raise ChannelFault(Code.NOT_FOUND, "no previously declared queue")
+        return name or self.last_queue

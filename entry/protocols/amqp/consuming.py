@@ -1,0 +1,214 @@
+"""Consumers, basic.get, and what the client says of the messages that it has been given."""
+
+import secrets
+from itertools import takewhile
+
+from pamqp import commands
+from pamqp.commands import Basic
+
+from longline.common import names
+from longline.common.amqp import bridge
+from longline.common.errors import quoted
+from longline.common.rpc.messages import Item
+from longline.entry.protocols.amqp import frames
+from longline.entry.protocols.amqp.channel import Channel, Delivery
+from longline.entry.protocols.amqp.faults import ChannelFault, Code, ConnectionFault, granted
+from longline.entry.protocols.amqp.sources import Source
+from longline.entry.protocols.stateful import Flow, give_up, result_of
+
+# For a consumer with no prefetch. Redis gives back all that one holds in a single step.
+MOST_UNACKED = 65_535
+
+_UNTIED = {
+    "gone": (Code.NOT_FOUND, "no queue {}"),
+    "locked": (Code.RESOURCE_LOCKED, "cannot obtain exclusive access to locked queue {}"),
+    "in_use": (Code.ACCESS_REFUSED, "queue {} in exclusive use"),
+}
+
+
+class Consumer:
+    __slots__ = ("_start", "channel", "exclusive", "held", "no_ack", "prefetch", "source", "tag")
+
+    def __init__(self, channel: Channel, source: Source, tag: str, no_ack: bool, exclusive: bool) -> None:
+        self.channel, self.source, self.tag, self.no_ack, self.exclusive = channel, source, tag, no_ack, exclusive
+        self.prefetch, self.held = channel.prefetch, 0
+        self._start = frames.DELIVER + frames.short(tag.encode())
+
+    @property
+    def room(self) -> int:
+        channel = self.channel
+        if self.no_ack or not channel.active:
+            return MOST_UNACKED * channel.active
+        own = (self.prefetch or MOST_UNACKED) - self.held
+        return min(own, channel.limit - channel.held) if channel.limit else own
+
+    def deliver(self, item: Item) -> None:
+        if _hand_over(self.channel, self._start, self.source, item, self, self.no_ack) and not self.no_ack:
+            self.held += 1
+            self.channel.held += 1
+
+    def cancel_for_good(self) -> None:
+        """Its queue is gone."""
+        if self.channel.consumers.pop(self.tag, None):
+            wants_to_know = self.channel.shared.capabilities.get("consumer_cancel_notify")
+            self.channel.say(Basic.Cancel(self.tag, nowait=True), unless=not wants_to_know)
+
+
+def _hand_over(
+    channel: Channel,
+    start: bytes,
+    source: Source,
+    item: Item,
+    consumer: Consumer | None,
+    no_ack: bool,
+    end: bytes = b"",
+) -> bool:
+    if not (found := bridge.as_amqp(item.message)):
+        source.settle("rejected", item.seq)
+        return False
+    tag = channel.delivered = channel.delivered + 1
+    start = b"%b%b%c" % (start, tag.to_bytes(8), item.tries > 0)
+    channel.shared.emit(frames.message(channel.number, start, *found, channel.shared.frame_max, end))
+    if no_ack:
+        source.settle("acked", item.seq)
+    else:
+        channel.unacked[tag] = source, item.seq, consumer
+    return True
+
+
+def _source_for(channel: Channel, name: str) -> Source:
+    sources, queue = channel.shared.sources, names.WORK_QUEUE + name
+    return sources.by_queue.get(queue) or sources.by_queue.setdefault(queue, Source(queue, sources))
+
+
+def _tie(channel: Channel, source: Source, name: str) -> Flow[None]:
+    [reply] = yield [source.tie()]
+    tied = {"status": "forbidden"} if reply.error else result_of(reply)
+    if tied["status"] == "ok" and tied["turn"] != source.tap.turn:
+        raise give_up(f"the queue {quoted(name)} was replaced while this connection was taking from it")
+    if tied["status"] in ("gone", "locked", "forbidden"):
+        channel.shared.sources.drop(source.queue, is_gone=tied["status"] == "gone")
+    granted(reply)
+    if tied["status"] != "ok":
+        code, text = _UNTIED[tied["status"]]
+        raise ChannelFault(code, text.format(quoted(name)))
+
+
+def consume(channel: Channel, said: Basic.Consume) -> Flow[None]:
+    name, tag = channel.queue_named(said.queue), said.consumer_tag or f"amq.ctag-{secrets.token_urlsafe(16)}"
+    if tag in channel.consumers:
+        raise ConnectionFault(Code.NOT_ALLOWED, f"attempt to reuse consumer tag {quoted(tag)}")
+    for argument, value in (said.arguments or {}).items():
+        if argument.startswith("x-") and value:
+            raise ChannelFault(Code.PRECONDITION_FAILED, f"the argument {quoted(argument)} is not supported")
+    yield from channel.shared.sources.verify(names.WORK_QUEUE + name)
+    source = _source_for(channel, name)
+    consumer = Consumer(channel, source, tag, said.no_ack, said.exclusive)
+    # Counted from now on, so that no other change of the count can leave it out.
+    source.consumers.append(consumer)
+    try:
+        yield from _tie(channel, source, name)
+    except ChannelFault:
+        if consumer in source.consumers:
+            source.consumers.remove(consumer)
+        raise
+    if channel.closed:
+        source.leave(consumer)
+    else:
+        channel.consumers[tag] = consumer
+        channel.say(Basic.ConsumeOk(tag), unless=said.nowait)
+        source.tap.nudge()
+
+
+def cancel(channel: Channel, said: Basic.Cancel) -> Flow[None]:
+    if consumer := channel.consumers.pop(said.consumer_tag or "", None):
+        consumer.source.leave(consumer)
+        consumer.source.move_on()
+        yield from channel.shared.sources.verify(consumer.source.queue)
+    channel.say(Basic.CancelOk(said.consumer_tag), unless=said.nowait)
+
+
+def get(channel: Channel, said: Basic.Get) -> Flow[None]:
+    name, sources = channel.queue_named(said.queue), channel.shared.sources
+    while not channel.closed:
+        is_new = names.WORK_QUEUE + name not in sources.by_queue
+        source = _source_for(channel, name)
+        if is_new:
+            yield from _tie(channel, source, name)
+        [reply] = yield [source.tap.take_one()]
+        taken = result_of(reply)
+        if taken["status"] != "ok":
+            source.lose(source.tap, taken["status"])
+        elif not reply.items:
+            return channel.say(Basic.GetEmpty())
+        elif channel.closed:
+            source.settle("returned", reply.items[0].seq)
+        elif _hand_over(channel, frames.GET_OK, source, reply.items[0], None, said.no_ack, taken["length"].to_bytes(4)):
+            break
+    return None
+
+
+def qos(channel: Channel, said: Basic.Qos) -> None:
+    if said.prefetch_size:
+        raise ConnectionFault(Code.NOT_IMPLEMENTED, f"prefetch_size!=0 ({said.prefetch_size})")
+    if said.global_:
+        channel.limit = said.prefetch_count
+    else:
+        channel.prefetch = said.prefetch_count
+        # Celery raises its limit for each task that has an ETA. Of any server that is not called RabbitMQ, kombu
+        # expects that this counts for the consumers that it has already.
+        for consumer in channel.consumers.values() if channel.shared.is_kombu else ():
+            consumer.prefetch = said.prefetch_count
+    channel.say(Basic.QosOk())
+    _stir(channel)
+
+
+def flow(channel: Channel, said: commands.Channel.Flow) -> None:
+    channel.active = bool(said.active)
+    channel.say(commands.Channel.FlowOk(channel.active))
+    _stir(channel)
+
+
+def _stir(channel: Channel) -> None:
+    channel.shared.sources.stirred.update([consumer.source for consumer in channel.consumers.values()])
+
+
+def settle(channel: Channel, how: str, tag: int, multiple: bool) -> None:
+    unacked = channel.unacked
+    if tag not in unacked and (tag or not multiple):
+        raise ChannelFault(Code.PRECONDITION_FAILED, f"unknown delivery tag {tag}")
+    if multiple:
+        tags = list(takewhile(tag.__ge__, unacked) if tag else unacked)
+        deliveries = {each: unacked.pop(each) for each in tags}
+    else:
+        deliveries = {tag: unacked.pop(tag)}
+    if channel.transaction:
+        channel.transaction.settles.append((how, deliveries))
+    else:
+        conclude(channel, how, deliveries)
+
+
+def conclude(channel: Channel, how: str, deliveries: dict[int, Delivery]) -> None:
+    for source, seq, consumer in deliveries.values():
+        source.settle(how, seq)
+        if consumer:
+            consumer.held -= 1
+            channel.held -= 1
+    if channel.limit:
+        _stir(channel)
+
+
+def nack(channel: Channel, said: Basic.Nack | Basic.Reject) -> None:
+    settle(channel, "failed" if said.requeue else "rejected", said.delivery_tag or 0, getattr(said, "multiple", False))
+
+
+def recover(channel: Channel, said: Basic.Recover | Basic.RecoverAsync) -> None:
+    if not said.requeue:
+        raise ConnectionFault(Code.NOT_IMPLEMENTED, "requeue=false")
+    give_back(channel)
+    channel.say(Basic.RecoverOk(), unless=isinstance(said, Basic.RecoverAsync))
+
+
+def give_back(channel: Channel) -> None:
+    unacked, channel.unacked = channel.unacked, {}
+    conclude(channel, "returned", unacked)

@@ -1,0 +1,160 @@
+"""A connection's hold on each queue that it takes from, shared by its channels' consumers."""
+
+import typing
+from collections import deque
+
+from longline.common.rpc.messages import Item, Reply
+from longline.entry.protocols.base import Action, Errand, Untie
+from longline.entry.protocols.stateful import Flow, errand, give_up, result_of
+from longline.entry.protocols.tap import Tap
+
+_TAKE_MOST = 500
+
+
+class Consumer(typing.Protocol):
+    exclusive: bool
+
+    @property
+    def room(self) -> int: ...
+
+    def deliver(self, item: Item) -> None: ...
+
+    def cancel_for_good(self) -> None: ...
+
+
+class Link(typing.Protocol):
+    congested: bool
+
+    @property
+    def halted(self) -> bool: ...
+
+    def emit(self, action: Action) -> None: ...
+
+
+class Source:
+    __slots__ = ("_all", "_waiting", "consumers", "queue", "tap")
+
+    def __init__(self, queue: str, sources: "Sources") -> None:
+        self.queue, self._all = queue, sources
+        self.tap = Tap(queue, self)
+        self.consumers: deque[Consumer] = deque()
+        # Taken for a consumer whose room has gone meanwhile.
+        self._waiting: deque[Item] = deque()
+
+    @property
+    def is_current(self) -> bool:
+        return self._all.by_queue.get(self.queue) is self
+
+    def tie(self) -> Errand:
+        exclusive = any(consumer.exclusive for consumer in self.consumers)
+        return errand("own.tie", self.queue, tie=self.queue, consumers=len(self.consumers), exclusive=exclusive)
+
+    def settle(self, how: str, seq: int) -> None:
+        self.tap.settle(how, seq)
+        self._all.stirred.add(self)
+
+    def leave(self, consumer: Consumer) -> None:
+        self.consumers.remove(consumer)
+        self._all.stirred.add(self)
+        if self.is_current:
+            self._all.tell(self.tie())
+
+    def move_on(self) -> None:
+        consumers, waiting = self.consumers, self._waiting
+        while waiting and not self._all.link.halted:
+            for _ in range(len(consumers)):
+                consumers.rotate(-1)
+                if consumers[-1].room > 0:
+                    consumers[-1].deliver(waiting.popleft())
+                    break
+            else:
+                break
+        while waiting and not consumers:
+            self.tap.settle("returned", waiting.popleft().seq)
+        if self.is_current:
+            self.tap.pump()
+
+    # As its tap's taker.
+
+    def emit(self, action: Action) -> None:
+        self._all.link.emit(action)
+
+    def may_ask(self, tap: Tap) -> bool:
+        """Not while a method is being carried out, which may take from this queue or let go of it."""
+        self._all.unflushed.add(self)
+        if self._all.link.halted or self._all.link.congested:
+            self._all.stirred.add(self)
+        return self.is_current and not self._all.link.halted
+
+    def room_for(self, tap: Tap) -> int:
+        if self._all.link.congested or self._waiting:
+            return 0
+        return min(_TAKE_MOST, sum([max(0, consumer.room) for consumer in self.consumers]))
+
+    def take(self, tap: Tap, items: list[Item]) -> None:
+        if self.is_current:
+            self._waiting += items
+            self.move_on()
+
+    def lose(self, tap: Tap, status: str) -> None:
+        if not self.is_current:
+            return
+        if status == "lost" and self.consumers:
+            raise give_up("Redis no longer knows this connection's consumers")
+        self._all.drop(self.queue, is_gone=status == "gone")
+
+
+class Sources:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.by_queue: dict[str, Source] = {}
+        # The exclusive queues, which end with the connection.
+        self.owned: set[str] = set()
+        # Those that may have something to ask for or to settle, and those whose settling may not have been done yet.
+        self.stirred: set[Source] = set()
+        self.unflushed: set[Source] = set()
+
+    def move_on(self) -> None:
+        stirred, self.stirred = self.stirred, set()
+        for source in stirred:
+            source.move_on()
+
+    def tell(self, news: Errand) -> None:
+        news.then = result_of
+        self.link.emit(news)
+
+    def flush(self) -> Flow[None]:
+        """After this, Logic has heard of all that the client has settled, and nothing is being taken."""
+        sources, self.unflushed = self.unflushed | self.stirred, set()
+        for reply in (yield [each for source in sources if source.is_current for each in source.tap.flush()]):
+            result_of(reply)
+
+    def verify(self, queue: str) -> Flow[None]:
+        """Forget a hold on an earlier queue of this name."""
+        if source := self.by_queue.get(queue):
+            [reply] = yield [source.tap.probe()]
+            if (status := result_of(reply)["status"]) != "ok":
+                source.lose(source.tap, status)
+
+    def drop(self, queue: str, *, is_gone: bool = False) -> None:
+        source = self.by_queue.pop(queue, None)
+        if is_gone:
+            self.owned.discard(queue)
+        while source and source.consumers:
+            source.consumers.pop().cancel_for_good()
+        letting_go = errand("own.tie", queue, consumers=-1, owns=queue in self.owned)
+        letting_go.then = lambda reply: self._on_dropped(queue, reply)
+        self.link.emit(letting_go)
+
+    def _on_dropped(self, queue: str, reply: Reply) -> None:
+        if not (reply.error or queue in self.by_queue or queue in self.owned):
+            self.link.emit(Untie(queue))
+
+    def end(self) -> Flow[None]:
+        """So that all is as it should be for the client's next connection, by the time that this one is closed."""
+        queues = self.owned.union(self.by_queue)
+        self.by_queue.clear()
+        replies = yield [errand("own.tie", queue, consumers=-2) for queue in queues]
+        for queue, reply in zip(queues, replies, strict=True):
+            if not reply.error:
+                self.link.emit(Untie(queue))

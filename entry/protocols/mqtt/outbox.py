@@ -1,0 +1,124 @@
+"""Messages on their way to one client: their packet identifiers, and no more in flight than it takes."""
+
+import time
+from collections import deque
+
+from longline.common import names
+from longline.common.envelope import for_mqtt
+from longline.common.rpc.messages import Message
+from longline.entry.protocols.mqtt import packets
+from longline.entry.protocols.mqtt.fields import Property, varint
+from longline.entry.protocols.mqtt.terms import Terms
+from longline.entry.protocols.tap import Tap
+
+# A message from the session's queue or the inbox has its identifier from its seq, so that it has the same on the next
+# connection (MQTT-4.4.0-1). The others count through what is left.
+_SESSION_IDS, _INBOX_IDS_FROM, _INBOX_IDS, _OTHER_IDS_FROM = 32_767, 32_768, 16_384, 49_152
+_OVERHEAD = 400
+
+
+class Parcel:
+    """A `tap` is where it came from, under `seq`. It is `released` once only the PUBCOMP is missing."""
+
+    __slots__ = ("duplicate", "identifiers", "message", "packet_id", "qos", "released", "retain", "seq", "since", "tap")
+
+    def __init__(self, message: Message, qos: int, retain: bool, identifiers: list[int] | None) -> None:
+        self.message, self.qos, self.retain, self.identifiers = message, qos, retain, identifiers
+        self.tap: Tap | None = None
+        self.seq = self.packet_id = 0
+        self.duplicate = self.released = False
+        self.since = 0.0
+
+    def number_for_session(self) -> None:
+        self.packet_id = self.seq % _SESSION_IDS + 1
+
+    def number_for_inbox(self) -> None:
+        self.packet_id = _INBOX_IDS_FROM + self.message.seq % _INBOX_IDS
+
+
+class Outbox:
+    __slots__ = ("_aliases", "_last_id", "_terms", "_waiting", "dropped", "in_flight", "waiting_bytes")
+
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self.in_flight: dict[int, Parcel] = {}
+        self._waiting: deque[Parcel] | None = None
+        self.waiting_bytes = 0
+        # Too large for the client, or expired while they waited. They count as delivered (MQTT-3.1.2-25).
+        self.dropped: tuple[Parcel, ...] = ()
+        self._aliases: dict[str, bytes] | None = {} if terms.aliases else None
+        self._last_id = 0xFFFF
+
+    @property
+    def room(self) -> int:
+        return 0 if self._waiting else self._terms.window - len(self.in_flight)
+
+    def offer(self, parcel: Parcel) -> bytes:
+        """QoS 0 never waits (MQTT-4.9.0-3)."""
+        if not parcel.qos or not (self._waiting or self._must_wait(parcel)):
+            return self._send(parcel)
+        self._waiting = self._waiting or deque()
+        self._waiting.append(parcel)
+        self.waiting_bytes += len(parcel.message.body) + _OVERHEAD
+        parcel.since = time.monotonic()
+        return b""
+
+    def refill(self) -> bytes:
+        sent = []
+        while self._waiting and not self._must_wait(self._waiting[0]):
+            parcel = self._waiting.popleft()
+            self.waiting_bytes -= len(parcel.message.body) + _OVERHEAD
+            sent.append(self._send(parcel))
+        self._waiting = self._waiting or None
+        return b"".join(sent)
+
+    def _must_wait(self, parcel: Parcel) -> bool:
+        return len(self.in_flight) >= self._terms.window or parcel.packet_id in self.in_flight
+
+    def _send(self, parcel: Parcel) -> bytes:
+        message, middle = parcel.message, b""
+        if parcel.qos:
+            parcel.packet_id = parcel.packet_id or self._free_id()
+            middle = parcel.packet_id.to_bytes(2)
+        ttl_ms = message.ttl_ms
+        if ttl_ms is not None and parcel.since:
+            ttl_ms -= int((time.monotonic() - parcel.since) * 1000)
+        first = packets.PUBLISH | parcel.duplicate << 3 | parcel.qos << 1 | parcel.retain
+        if parcel.released:
+            data = packets.packet(packets.PUBREL, middle)
+        elif ttl_ms is not None and ttl_ms <= 0 and not parcel.duplicate:
+            data = b""
+        elif self._terms.version == packets.V5:
+            data = self._publish_5(first, middle, parcel, ttl_ms)
+        else:
+            data = packets.publish(first, names.as_shown(message.channel).encode(), middle, message.body)
+        if parcel.qos and data:
+            self.in_flight[parcel.packet_id] = parcel
+        elif parcel.qos:
+            self.dropped += (parcel,)
+        return data
+
+    def _publish_5(self, first: int, packet_id: bytes, parcel: Parcel, ttl_ms: int | None) -> bytes:
+        message, aliases = parcel.message, self._aliases
+        topic = names.as_shown(message.channel)
+        own = b"".join([b"%c%b" % (Property.SUBSCRIPTION_ID, varint(each)) for each in parcel.identifiers or ()])
+
+        def written(name: str, alias: bytes) -> bytes:
+            properties = packets.properties_of(for_mqtt(message).properties, ttl_ms, own + alias)
+            data = packets.publish(first, name.encode(), packet_id + properties, message.body)
+            return data if len(data) <= self._terms.largest else b""
+
+        if aliases and topic in aliases and (data := written("", aliases[topic])):
+            return data
+        if aliases is not None and topic not in aliases and len(aliases) < self._terms.aliases:
+            alias = b"%c%b" % (Property.TOPIC_ALIAS, (len(aliases) + 1).to_bytes(2))
+            if data := written(topic, alias):
+                aliases[topic] = alias
+                return data
+        return written(topic, b"")
+
+    def _free_id(self) -> int:
+        while True:
+            self._last_id = self._last_id + 1 if self._last_id < 0xFFFF else _OTHER_IDS_FROM
+            if self._last_id not in self.in_flight:
+                return self._last_id

@@ -1,0 +1,99 @@
+"""One connection's consuming from one queue.
+
+It has one request in flight, which settles what the client has dealt with since the last and takes more. Takes are
+numbered, so that one whose answer was lost gets the same messages again. A tap that found nothing waits for a nudge.
+"""
+
+import typing
+
+from longline.common import jsonio
+from longline.common.rpc.messages import Item, Reply, Request
+from longline.entry.protocols.base import Action, Errand, Later
+
+_RETRY_SECONDS = 0.25
+
+
+class Taker(typing.Protocol):
+    def emit(self, action: Action) -> None: ...
+
+    def may_ask(self, tap: "Tap") -> bool:
+        """If not, the taker sees to the next `pump`."""
+
+    def room_for(self, tap: "Tap") -> int: ...
+
+    def take(self, tap: "Tap", items: list[Item]) -> None: ...
+
+    def lose(self, tap: "Tap", status: str) -> None:
+        """The queue is `gone`, or has `lost` track of this connection."""
+
+
+class Tap:
+    __slots__ = ("_busy", "_more", "_nudged", "_settled", "_taker", "queue", "turn")
+
+    def __init__(self, queue: str, taker: Taker, turn: int = 0) -> None:
+        self.queue, self._taker, self.turn = queue, taker, turn
+        self._settled: dict[str, list[int]] | None = None
+        self._busy = self._nudged = self._more = False
+
+    def settle(self, how: str, seq: int) -> None:
+        """`how` is acked, returned, failed or rejected. It goes with the next `pump`."""
+        if self._settled is None:
+            self._settled = {how: [seq]}
+        else:
+            self._settled.setdefault(how, []).append(seq)
+
+    def nudge(self) -> None:
+        """It asks even with no room, since that is what passes the nudge on to another consumer."""
+        self._nudged = True
+        self.pump()
+
+    def pump(self) -> None:
+        if not self._taker.may_ask(self) or self._busy:
+            return
+        room = self._taker.room_for(self) if self._nudged or self._more else 0
+        if room or self._nudged:
+            self._nudged = False
+            self.turn += 1
+            self._send(self._request(self.turn, room))
+        elif self._settled:
+            self._send(self._request(0, 0))
+
+    def flush(self) -> list[Errand]:
+        """For a flow, whose next step must come after all that has been settled."""
+        return [self.probe()] if self._settled or self._busy else []
+
+    def probe(self) -> Errand:
+        """Its answer says whether the queue still knows this connection."""
+        return Errand(self._request(0, 0))
+
+    def take_one(self) -> Errand:
+        """For a flow that has flushed, and keeps the tap from asking meanwhile."""
+        self.turn += 1
+        return Errand(self._request(self.turn, 1))
+
+    def stop(self) -> None:
+        """Ask for nothing more."""
+        self._nudged = self._more = False
+
+    def _request(self, turn: int, most: int) -> Request:
+        settled, self._settled = self._settled or {}, None
+        settle = {how: " ".join(map(str, seqs)) for how, seqs in settled.items()}
+        return Request("own.work", self.queue, options=jsonio.dump({"turn": turn, "most": most, "settle": settle}))
+
+    def _send(self, request: Request) -> None:
+        self._busy = True
+        self._taker.emit(Errand(request, lambda reply: self._on_answer(request, reply)))
+
+    def _on_answer(self, request: Request, reply: Reply) -> None:
+        if reply.result is None:
+            return self._taker.emit(Later(_RETRY_SECONDS, lambda: self._send(request)))
+        self._busy, result = False, jsonio.load(reply.result)
+        if result["status"] != "ok":
+            self.stop()
+            self._settled = None
+            return self._taker.lose(self, result["status"])
+        if "more" in result:
+            self._more = result["more"]
+        if reply.items:
+            self._taker.take(self, reply.items)
+        return self.pump()

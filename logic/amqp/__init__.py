@@ -1,0 +1,1 @@
+"""What AMQP adds to the queues: exchanges and their bindings, and the bridge to channels, inboxes and events."""

@@ -1,0 +1,221 @@
+"""Work queues: making them, taking their messages, and looking after them."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from longline.common import envelope, jsonio, render
+from longline.common.errors import BadRequest, quoted
+from longline.common.rpc.messages import Item
+from longline.logic.api.channel_routes import Message
+from longline.logic.api.route import Context, Fields, Route, Shape, optional
+from longline.logic.backend import Answer
+from longline.logic.queues.pulls import Receipt, Waiting
+
+MAX_MESSAGES = 1000
+MAX_WAIT_SECONDS = 60
+_YEAR = 366 * 86_400
+
+_match_receipt = re.compile(r"([0-9a-f]{1,14})-([0-9a-f]{1,12})-([0-9a-f]{1,12})").fullmatch
+
+_Count = Annotated[int, Field(ge=1, le=10**13)]
+_Seconds = Annotated[float, Field(gt=0, le=_YEAR)]
+
+
+class QueueRules(Fields):
+    bind: list[str] | None = Field(None, max_length=1000)
+    """The channels and filters whose durable messages it gets. Absent keeps them as they are."""
+    retry: list[Annotated[float, Field(ge=0, le=_YEAR)]] | None = Field(None, max_length=100)
+    """Seconds to wait before each retry. A message that fails once more moves to the queue `<name>.dead`."""
+    visibility: _Seconds | None = None
+    """Seconds for which a pulled message is hidden from other consumers."""
+    ordered: bool | None = None
+    """Hand out one message at a time for each channel, even across retries."""
+    max_length: _Count | None = None
+    max_bytes: _Count | None = None
+    ttl: _Seconds | None = None
+    """Seconds after which a message that is still waiting becomes a dead letter."""
+
+
+class QueuePage(Fields):
+    after: str | None = None
+    """The last name of the page before."""
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Peek(Fields):
+    limit: int = Field(10, ge=1, le=MAX_MESSAGES)
+
+
+class Pull(Fields):
+    max: int = Field(10, ge=1, le=MAX_MESSAGES)
+    wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS)
+    """Seconds to wait if there is no message."""
+
+
+class Receipts(Fields):
+    receipts: list[str] = Field(max_length=MAX_MESSAGES)
+
+
+class Failures(Receipts):
+    retry: bool = True
+    """False makes them dead letters at once."""
+
+
+class Redrive(Fields):
+    max: int = Field(100_000, ge=1, le=100_000)
+
+
+class Rewind(Fields):
+    since: int = Field(ge=0, lt=2**47)
+
+
+class Queue(Shape):
+    name: str
+    ready: int
+    unacked: int
+    delayed: int
+    """Messages that wait for a retry."""
+    dead: int
+    consumers: int
+    """Over AMQP."""
+    bind: list[str]
+    retry: list[float] | None
+    visibility: float | None
+    ttl: float | None
+    ordered: bool
+    max_length: int | None
+    max_bytes: int | None
+
+
+class Queues(Shape):
+    queues: list[Queue]
+    more: bool
+
+
+class QueuedMessage(Message):
+    attempt: int
+    """Starts at 1."""
+    receipt: str = optional()
+    exchange: str = optional()
+    """If an AMQP client published it."""
+
+
+class QueuedMessages(Shape):
+    messages: list[QueuedMessage]
+
+
+class Settled(Shape):
+    settled: int
+    stale: list[str]
+    """Receipts that no longer count: their messages were settled before, or their visibility had run out."""
+
+
+class Redriven(Shape):
+    moved: int
+    left: int
+
+
+class Counted(Shape):
+    messages: int
+
+
+def put_queue(context: Context, request: QueueRules, name: str) -> Answer:
+    """Make a queue, or set its rules and bindings."""
+    rules: dict[str, Any] = request.model_dump(include={"ordered", "max_length", "max_bytes"}, exclude_none=True)
+    for field in ("visibility", "ttl"):
+        if seconds := getattr(request, field):
+            rules[field] = math.ceil(seconds * 1000)
+    if request.retry is not None:
+        rules["retry"] = [round(seconds * 1000) for seconds in request.retry]
+    context.backend.queues.put(name, request.bind, **rules)
+    return context.backend.queues.describe(name)
+
+
+def get_queue(context: Context, request: Fields, name: str) -> Answer:
+    """Show a queue's depth and rules."""
+    return context.backend.queues.describe(name)
+
+
+def list_queues(context: Context, request: QueuePage) -> Answer:
+    """List the queues by name."""
+    return context.backend.queues.page(request.after, request.limit)
+
+
+def delete_queue(context: Context, request: Fields, name: str) -> Answer:
+    """Delete a queue and its messages."""
+    was = context.backend.queues.describe(name)
+    context.backend.queues.delete(name)
+    return was
+
+
+def peek(context: Context, request: Peek, name: str) -> bytes:
+    """Look at the first messages that are ready, without taking them."""
+    return b'{"messages":[%b]}' % b",".join(map(_shown, context.backend.queues.peek(name, request.limit)))
+
+
+def purge(context: Context, request: Fields, name: str) -> Answer:
+    """Delete all of a queue's messages but those that consumers hold."""
+    return {"messages": context.backend.queues.purge(name)}
+
+
+def pull(context: Context, request: Pull, name: str, has_left: Callable[[], bool]) -> bytes:
+    """Take messages, waiting for the first if need be."""
+    pulled = context.backend.queues.pull(name, request.max, Waiting(request.wait, has_left))
+    return b'{"messages":[%b]}' % b",".join([_shown(item, b',"receipt":"%x-%x-%x"' % each) for each, item in pulled])
+
+
+def _shown(item: Item, more: bytes = b"") -> bytes:
+    if sent := envelope.from_amqp(item.message.properties):
+        more += b',"exchange":' + jsonio.dump(sent.exchange.decode())
+    return b'{%b,"attempt":%d%b}' % (render.members(item.message, item.message.channel), item.tries + 1, more)
+
+
+def ack(context: Context, request: Receipts, name: str) -> Answer:
+    """Say that messages have been dealt with."""
+    return _settle(context, name, "acked", request.receipts)
+
+
+def nack(context: Context, request: Failures, name: str) -> Answer:
+    """Say that messages have failed, and should be tried again."""
+    return _settle(context, name, "failed" if request.retry else "rejected", request.receipts)
+
+
+def _settle(context: Context, name: str, how: Literal["acked", "failed", "rejected"], texts: list[str]) -> Answer:
+    receipts = {text: _receipt(text) for text in texts}
+    settled = context.backend.queues.settle(name, how, list(receipts.values()))
+    return {"settled": len(settled), "stale": [text for text, receipt in receipts.items() if receipt not in settled]}
+
+
+def _receipt(text: str) -> Receipt:
+    if found := _match_receipt(text):
+        return Receipt(*[int(part, 16) for part in found.groups()])
+    raise BadRequest(f"{quoted(text)} is not a receipt that a pull has given")
+
+
+def redrive(context: Context, request: Redrive, name: str) -> Answer:
+    """Move a queue's dead letters back into it, as far as it has room."""
+    return context.backend.queues.redrive(name, request.max)
+
+
+def rewind(context: Context, request: Rewind, name: str) -> Answer:
+    """Add again what the queue's channels have kept since a time."""
+    return {"messages": context.backend.queues.rewind(name, request.since)}
+
+
+ROUTES = [
+    Route("GET", "/v1/queues", list_queues, QueuePage, Queues),
+    Route("PUT", "/v1/queues/{name}", put_queue, QueueRules, Queue),
+    Route("GET", "/v1/queues/{name}", get_queue, answer=Queue),
+    Route("DELETE", "/v1/queues/{name}", delete_queue, answer=Queue),
+    Route("GET", "/v1/queues/{name}/messages", peek, Peek, QueuedMessages),
+    Route("DELETE", "/v1/queues/{name}/messages", purge, answer=Counted),
+    Route("POST", "/v1/queues/{name}/pull", pull, Pull, QueuedMessages, waits=True),
+    Route("POST", "/v1/queues/{name}/ack", ack, Receipts, Settled),
+    Route("POST", "/v1/queues/{name}/nack", nack, Failures, Settled),
+    Route("POST", "/v1/queues/{name}/redrive", redrive, Redrive, Redriven),
+    Route("POST", "/v1/queues/{name}/rewind", rewind, Rewind, Counted),
+]

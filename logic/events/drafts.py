@@ -1,0 +1,31 @@
+"""An event as a message."""
+
+import hashlib
+from typing import Literal
+
+from longline.common import jsonio, names, render
+from longline.common.bodies import DATA
+from longline.common.rpc.messages import Message
+from longline.common.setting_types import EventType
+from longline.logic.store.log_writer import Draft
+
+ONLINE, OFFLINE, CHAT, UNDELIVERED, DEAD_LETTER = (
+    names.EVENTS_PREFIX + name for name in ("online", "offline", "chat", "undelivered", "dead_letter")
+)
+
+
+class Event(Draft):
+    """`cause` is the same whenever one happening is reported again. It gives the id, which is the key too."""
+
+    __slots__ = ()
+
+    def __init__(self, kind: EventType, cause: str, message: Message | None = None, **fields: object) -> None:
+        name = hashlib.blake2b(f"{kind} {cause}".encode(), digest_size=12).hexdigest()
+        body = jsonio.dump({"type": kind, "id": name, **fields})
+        if message:
+            body = b'%b,"message":%b}' % (body[:-1], render.for_backend(message))
+        super().__init__(Message(names.EVENTS_PREFIX + kind, DATA, body, key=name), 0, True)
+
+    def repeats(self, first: Message) -> Literal[True]:
+        """What a second look finds may differ. The first report stands, and must still reach its queues."""
+        return True

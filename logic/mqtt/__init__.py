@@ -1,0 +1,1 @@
+"""What MQTT keeps beside the logs and queues: retained messages, sessions' wills, and `$SYS`."""

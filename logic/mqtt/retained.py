@@ -1,0 +1,101 @@
+"""The last message of each topic that asked to be kept. A channel's retention does not apply."""
+
+import re
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from prometheus_client import Counter
+
+from longline.common import envelope, names
+from longline.common.errors import RateLimited
+from longline.common.logs import log
+from longline.common.rpc.messages import Message
+from longline.common.settings import Settings
+from longline.logic.mqtt import scripts
+from longline.logic.store import entries
+from longline.logic.store.log_writer import Draft, Stamp
+from longline.router.redis.database import Database
+from longline.router.redis.keys import key
+from longline.router.redis.script import Item
+
+_KEYS = tuple(key(f"retained{part}", "") for part in ("", "-topics", "-expiries", "-state"))
+_WARNING_SECONDS = 10
+_escape_for_lua = re.compile(r"[]\[^$()%.*+?-]").sub
+
+_REFUSED = Counter("longline_retained_overflows", "Retained messages that found no room.")
+
+
+class Search(NamedTuple):
+    filter: str
+    after: str | None
+    most_bytes: int
+    largest: int
+
+
+class Found(NamedTuple):
+    """`last` is where to go on from, if there may be more."""
+
+    messages: list[Message]
+    last: str | None
+
+
+class Retained:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._limits = database, (settings.mqtt_retained_max, settings.mqtt_retained_bytes)
+        self._warned_at = -float(_WARNING_SECONDS)
+
+    def keep(self, drafts: Sequence[Draft], stamp: Stamp) -> None:
+        """Keep those that ask for it. One that finds no room gets an `error`.
+
+        This comes before they are published, and a new subscriber looks here after it has subscribed.
+        """
+        asking = [
+            draft
+            for draft in drafts
+            if (packed := draft.message.properties)
+            and envelope.asks_to_retain(packed)
+            and not names.is_reserved(draft.message.channel)
+        ]
+        if not asking:
+            return
+        arguments = tuple(part for draft in asking for part in _arguments(draft.message))
+        [refused] = self._database.run(scripts.RETAIN, [(_KEYS, arguments)], (*stamp, *self._limits), durable=True)
+        for position in refused:
+            asking[position].error = RateLimited(
+                "the retained messages are at mqtt_retained_max or mqtt_retained_bytes"
+            )
+        _REFUSED.inc(len(refused))
+        if refused and time.monotonic() - self._warned_at > _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            log.warning("no room for a retained message", topic=asking[refused[0]].message.channel)
+
+    def search(self, searches: Sequence[Search]) -> list[Found]:
+        found = []
+        for now, last, flat in self._database.run(scripts.RETAINED, list(map(_item, searches))):
+            pairs = zip(flat[::2], flat[1::2], strict=True)
+            messages = [entries.decode_whole(topic.decode(), whole, now) for topic, whole in pairs]
+            kept = [message for message in messages if not entries.has_expired(message)]
+            found.append(Found(kept, None if last is None else last.decode()))
+        return found
+
+    def count(self) -> int:
+        return int(self._database.ask("HLEN", _KEYS[0]))
+
+
+def _arguments(message: Message) -> tuple[str, int, bytes]:
+    message.time = 0
+    return message.channel, message.ttl_ms or 0, entries.encode_whole(message) if message.body else b""
+
+
+def _item(search: Search) -> Item:
+    """Only the topics that start as the filter does are looked at."""
+    levels = search.filter.split("/")
+    fixed = next((at for at, level in enumerate(levels) if level in "+#" and level), None)
+    prefix = "/".join(levels[:fixed]).encode()
+    start = f"({search.after}".encode() if search.after else b"[" + prefix
+    end = b"[" + prefix + (b"" if fixed is None else b"/\xff" if fixed else b"\xff")
+    pattern = "".join(
+        "[^/]*/" if level == "+" else _escape_for_lua(r"%\g<0>", level) + "/" for level in levels if level != "#"
+    )
+    return _KEYS, (start, end, f"^{pattern}{'' if levels[-1] == '#' else '$'}", search.most_bytes, search.largest)

@@ -1,0 +1,12 @@
+"""MQTT's Lua scripts."""
+
+from pathlib import Path
+
+from longline.logic.queues.scripts import QUEUE
+from longline.router.redis.script import Script
+
+_FOLDER = Path(__file__).with_name("lua")
+
+OPEN = Script(_FOLDER / "open.lua", QUEUE)
+RETAIN = Script(_FOLDER / "retain.lua")
+RETAINED = Script(_FOLDER / "retained.lua")

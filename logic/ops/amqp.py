@@ -1,0 +1,212 @@
+"""The requests that Entry makes for AMQP's methods. Their options are named as the methods' fields are."""
+
+from longline.common import jsonio, names
+from longline.common.amqp import bridge
+from longline.common.amqp.refusals import Locked, NoRoom, NoRoute
+from longline.common.errors import BadRequest, Conflict, Forbidden, NotFound, Unauthorized, quoted
+from longline.common.rpc.messages import Tie
+from longline.logic.amqp import arguments
+from longline.logic.amqp.bindings import MATCH_MODES, Binding
+from longline.logic.amqp.exchanges import EXCHANGE, Exchange, as_filter, is_built_in
+from longline.logic.amqp.posting import Posting
+from longline.logic.ops.call import Call, Context, one_by_one
+from longline.logic.queues.store import Summary
+from longline.logic.queues.work_queues import MAX_NAME_BYTES, bindable, queue_id
+from longline.router.redis.database import RedisFull
+
+_TYPES = ("direct", "fanout", "topic", "headers")
+_ALTERNATE = "alternate-exchange"
+
+
+def publish(context: Context, calls: list[Call]) -> None:
+    """A request is `quiet` unless it is mandatory."""
+    postings = [
+        Posting(call.index, call.request.properties or b"", call.request.body or b"", _guest(call)) for call in calls
+    ]
+    context.parts.poster.post(postings, context.stamp("amqp"), context.origin)
+    for call, posting in zip(calls, postings, strict=True):
+        if posting.error is None:
+            if not (posting.routed or call.request.quiet):
+                call.refuse(NoRoute("NO_ROUTE"))
+        elif isinstance(posting.error, RedisFull):
+            call.refuse(NoRoom(str(posting.error))).deferred = True
+        else:
+            call.refuse(posting.error)
+
+
+@one_by_one
+def check_secret(context: Context, call: Call) -> dict[str, object]:
+    if not (_guest(call) or context.parts.tokens.is_api_key(call.options["secret"])):
+        raise Unauthorized("the new secret is not an API key")
+    return {}
+
+
+@one_by_one
+def declare_queue(context: Context, call: Call) -> dict[str, object]:
+    options, name, queue = call.options, call.options["queue"], _queue(call)
+    if options["passive"]:
+        return _counts(_existing(context, call, name, use=True))
+    owner = context.id_of(call) if options["exclusive"] else None
+    rules = arguments.rules_for(options["arguments"], options["durable"], options["auto_delete"], owner)
+    if rules.dead:
+        open_to(call, rules.dead["exchange"] or rules.dead.get("key", ""))
+    if owner:
+        context.parts.ties.note(context.batch.node, [Tie(call.turn.connection, queue)])
+    [found] = context.parts.queues.declare([queue], None if options["reserved"] else rules, "use")
+    if found is None:
+        raise Forbidden(f"queue name {quoted(name)} contains reserved prefix 'amq.*'")
+    if found.rules.owner != owner:
+        raise _locked(name)
+    assert rules.declared
+    # An exclusive queue ends with its connection either way.
+    same = {"durable": (found.rules.declared or {}).get("durable")} if owner else {}
+    arguments.require_same(f"queue {quoted(name)}", rules.declared | same, found.rules.declared)
+    return _counts(found)
+
+
+@one_by_one
+def remove_queue(context: Context, call: Call) -> dict[str, object]:
+    """`how` is delete or purge."""
+    options, name = call.options, call.options["queue"]
+    status, count = context.parts.queues.remove(
+        _queue(call), options["how"], context.id_of(call), unused=options["if_unused"], empty=options["if_empty"]
+    )
+    if status == "gone" and options["how"] == "purge":
+        raise NotFound(f"no queue {quoted(name)}")
+    if status == "locked":
+        raise _locked(name)
+    if status in ("in_use", "not_empty"):
+        raise Conflict(f"queue {quoted(name)} {status.replace('_', ' ')}")
+    return {"messages": count}
+
+
+@one_by_one
+def declare_exchange(context: Context, call: Call) -> dict[str, object]:
+    options, exchanges, name = call.options, context.parts.exchanges, _exchange_name(call, "exchange")
+    exchanges.refresh()
+    if options["passive"]:
+        exchanges.get(name)
+        return {}
+    if options["exchange_type"] not in _TYPES:
+        raise BadRequest(f"unknown exchange type {quoted(options['exchange_type'])}")
+    arguments.refuse_unknown(options["arguments"], ())
+    alternate = options["arguments"].get(_ALTERNATE)
+    if alternate is not None and (type(alternate) is not str or alternate in bridge.EXCHANGES or not alternate):
+        raise BadRequest(f"invalid arg {_ALTERNATE}: {quoted(alternate)} cannot be an alternate exchange")
+    wanted = Exchange(
+        name, options["exchange_type"], options["durable"], options["auto_delete"], options["internal"], alternate
+    )
+    if not (found := exchanges.find(name)):
+        _require_own_name(name)
+        found = exchanges.add(wanted)
+    arguments.require_same(f"exchange {quoted(name)}", wanted._asdict(), found._asdict())
+    return {}
+
+
+@one_by_one
+def delete_exchange(context: Context, call: Call) -> dict[str, object]:
+    exchanges, name = context.parts.exchanges, _exchange_name(call, "exchange")
+    _require_own_name(name)
+    exchanges.refresh()
+    if call.options["if_unused"] and exchanges.bindings_from(name):
+        raise Conflict(f"exchange {quoted(name)} in use")
+    exchanges.remove(name)
+    for binding in exchanges.bindings_from(name):
+        context.parts.queues.edit(binding.destination, [("del", f"b:{as_filter(binding)}", "")])
+    return {}
+
+
+@one_by_one
+def bind_queue(context: Context, call: Call) -> dict[str, object]:
+    """Without `present` it unbinds."""
+    options, present = call.options, call.options["present"]
+    binding = _binding(context, call, "exchange", _queue(call))
+    if present:
+        _existing(context, call, options["queue"])
+    elif (found := context.parts.queues.declare([binding.destination])[0]) is not None:
+        _require_access(context, call, options["queue"], found)
+    held_as = _channel_filter(call, binding) if binding.source in bridge.EXCHANGES else as_filter(binding)
+    context.parts.queues.edit(binding.destination, [("set" if present else "del", f"b:{held_as}", "")])
+    return {}
+
+
+@one_by_one
+def bind_exchange(context: Context, call: Call) -> dict[str, object]:
+    destination, present = _exchange_name(call, "destination"), call.options["present"]
+    binding = _binding(context, call, "source", EXCHANGE + destination)
+    if present:
+        context.parts.exchanges.get(destination)
+        for name in {binding.source, destination}.intersection(bridge.EXCHANGES):
+            raise BadRequest(f"only queues can be bound to {quoted(name)}, and it to nothing")
+    context.parts.exchanges.link([binding], present)
+    return {}
+
+
+def open_to(call: Call, name: str) -> str:
+    """Of a queue or an exchange."""
+    if name.startswith(bridge.OWN_PREFIX) and _guest(call):
+        raise Forbidden(f"access to {quoted(name)} is refused for a guest")
+    return name
+
+
+def _guest(call: Call) -> str | None:
+    return None if names.is_backend(call.turn.user) else call.turn.user
+
+
+def _queue(call: Call) -> str:
+    return queue_id(open_to(call, call.options["queue"]))
+
+
+def _exchange_name(call: Call, field: str) -> str:
+    if not call.options[field]:
+        raise Forbidden("operation not permitted on the default exchange")
+    return open_to(call, names.label(call.options[field], "the exchange's name", MAX_NAME_BYTES))
+
+
+def _require_own_name(name: str) -> None:
+    if name.startswith("amq.") or is_built_in(name):
+        raise Forbidden(f"the exchange name {quoted(name)} is reserved")
+
+
+def _existing(context: Context, call: Call, name: str, use: bool = False) -> Summary:
+    [found] = context.parts.queues.declare([queue_id(name)], None, "use" if use else "peek")
+    if found is None:
+        raise NotFound(f"no queue {quoted(name)}")
+    _require_access(context, call, name, found)
+    return found
+
+
+def _require_access(context: Context, call: Call, name: str, found: Summary) -> None:
+    if found.rules.owner not in (None, context.id_of(call)):
+        raise _locked(name)
+
+
+def _locked(name: str) -> Locked:
+    return Locked(f"cannot obtain exclusive access to locked queue {quoted(name)}")
+
+
+def _counts(found: Summary) -> dict[str, object]:
+    return {"messages": found.ready, "consumers": found.consumers}
+
+
+def _binding(context: Context, call: Call, source_field: str, destination: str) -> Binding:
+    options, source = call.options, _exchange_name(call, source_field)
+    if options["present"]:
+        context.parts.exchanges.refresh()
+        mode = options["arguments"].get("x-match")
+        if context.parts.exchanges.get(source).type == "headers" and mode not in (None, *MATCH_MODES):
+            raise BadRequest(f"x-match must be one of {', '.join(MATCH_MODES)}, not {quoted(mode)}")
+    return Binding(source, options["routing_key"], jsonio.dump(options["arguments"]).decode(), destination)
+
+
+def _channel_filter(call: Call, binding: Binding) -> str:
+    if binding.source == bridge.PUSH:
+        raise Forbidden(f"{bridge.PUSH} takes no bindings. To copy inboxes, bind to $user.* on {bridge.CHANNELS}")
+    if "+" in binding.key:
+        raise BadRequest(f"no channel has a + in its name, so {quoted(binding.key)} could never match")
+    channel_filter = "/".join("+" if word == "*" else word for word in bridge.swapped(binding.key).split("/"))
+    if binding.source == bridge.EVENTS:
+        channel_filter = names.EVENTS_PREFIX + channel_filter.removeprefix(names.EVENTS_PREFIX)
+    if names.is_reserved(channel_filter) and _guest(call):
+        raise Forbidden(f"a guest may not bind to {quoted(binding.key)}")
+    return bindable(channel_filter)

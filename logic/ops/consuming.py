@@ -1,0 +1,74 @@
+"""The ops by which a connection consumes from a queue, whatever its protocol: `tie` and `work`."""
+
+from longline.common import names
+from longline.common.rpc.messages import Item, Message, Tie
+from longline.logic.grants import Grants
+from longline.logic.ops.amqp import open_to
+from longline.logic.ops.call import Call, Context, checked
+from longline.logic.queues import items, scripts
+from longline.logic.queues.store import Job
+from longline.logic.queues.work_queues import name_of
+
+_TAKE_BYTES = 256 * 1024
+_ANSWER_BYTES = 32 * 1024 * 1024
+# Stands in for a message that the token no longer allows. Entry settles it unseen.
+_WITHHELD = Message("", 0, b"")
+
+
+def tie(context: Context, calls: list[Call]) -> None:
+    """Options: `consumers`, or as ties.py has it; `exclusive`; `linger`; and `owns`, if it stays tied all the same."""
+    ties, node = context.parts.ties, context.batch.node
+    calls = [call for call, _ in checked(calls, lambda call: open_to(call, name_of(call.request.channel or "")))]
+    asks = [(Tie(call.turn.connection, call.request.channel or ""), call.options) for call in calls]
+    ties.note(node, [each for each, options in asks if options["consumers"] >= 0])
+    jobs = [
+        (
+            each.queue,
+            (context.id_of(call), options["consumers"], int(options.get("exclusive", 0)), options.get("linger", "")),
+        )
+        for call, (each, options) in zip(calls, asks, strict=True)
+    ]
+    results = context.parts.queues.run(scripts.TIE, jobs, origin=context.origin, durable=True)
+    last_words = {(each.connection, each.queue): (each, options) for each, options in asks}.values()
+    ties.forget(node, [each for each, options in last_words if options["consumers"] < 0 and not options.get("owns")])
+    for call, (status, turn) in zip(calls, results, strict=True):
+        call.answer({"status": status.decode(), "turn": turn})
+
+
+def work(context: Context, calls: list[Call]) -> None:
+    """Options: `turn`, `most`, and `settle`, which has the seqs for each way of settling."""
+    jobs: list[Job] = []
+    for call, limits in zip(calls, allowances(context, len(calls)), strict=True):
+        options = call.options
+        settles = [part for pair in options["settle"].items() for part in pair]
+        jobs.append(
+            (call.request.channel or "", (context.id_of(call), options["turn"], options["most"], *limits, *settles))
+        )
+    results = context.parts.queues.run(scripts.WORK, jobs, origin=context.origin)
+    for call, (queue, _), (status, *rest) in zip(calls, jobs, results, strict=True):
+        if not rest:
+            call.answer({"status": status.decode()})
+            continue
+        seqs, raws, more, length, now = rest
+        taken = [items.decode(int(seq), raw, now) for seq, raw in zip(seqs, raws, strict=True)]
+        if queue.startswith(names.SESSION_QUEUE):
+            _withhold_the_forbidden(taken, call.grants)
+        # Only a take finds out whether there is more.
+        news = {"more": bool(more), "length": length} if call.options["turn"] else {}
+        call.answer({"status": "ok", **news}).items = taken
+
+
+def allowances(context: Context, count: int) -> list[tuple[int, int]]:
+    """For each of a batch's takers: its bytes, and the largest message that it may have, or 0 for any.
+
+    Together they keep an answer small, however many ask and however large the messages are.
+    """
+    share = min(_TAKE_BYTES, _ANSWER_BYTES // count)
+    unbounded = max(1, _ANSWER_BYTES // context.parts.settings.max_message_bytes)
+    return [(share, 0 if position < unbounded else share) for position in range(count)]
+
+
+def _withhold_the_forbidden(taken: list[Item], grants: Grants) -> None:
+    for item in taken:
+        if not grants.may_subscribe(item.message.channel):
+            item.message = _WITHHELD

@@ -1,0 +1,41 @@
+"""A message in a queue as bytes: this header, its channel, and the whole entry. queue.lua reads it too."""
+
+import hashlib
+import struct
+
+from longline.common.rpc.messages import Item, Message
+from longline.logic.store import entries
+
+# Tries, released, priority, expiry, the body's size, the delay, the name, and the channel's length.
+_HEADER = struct.Struct(">HBB6sI6s8sH")
+_NEVER, _UNNAMED = bytes(6), bytes(8)
+
+
+def encode(message: Message, *, name: str | None = None, priority: int = 0, delay_ms: int = 0) -> bytes:
+    """For a day, a queue takes only the first item of each `name`. A delay does not stop the ttl's clock."""
+    channel = message.channel.encode()
+    header = _HEADER.pack(
+        0,
+        0,
+        priority,
+        _NEVER if message.ttl_ms is None else (max(message.ttl_ms, 0) + 1).to_bytes(6),
+        len(message.body),
+        delay_ms.to_bytes(6) if delay_ms else _NEVER,
+        _UNNAMED if name is None else hashlib.blake2b(name.encode(), digest_size=8).digest(),
+        len(channel),
+    )
+    return header + channel + entries.encode_whole(message)
+
+
+def decode(seq: int, raw: bytes, now: int) -> Item:
+    """The message's `ttl_ms` is what is left of it."""
+    tries, released, _, expiry, _, _, _, length = _HEADER.unpack_from(raw)
+    whole_at = _HEADER.size + length
+    message = entries.decode_whole(raw[_HEADER.size : whole_at].decode(), raw[whole_at:], now)
+    message.ttl_ms = None if expiry == _NEVER else int.from_bytes(expiry) - now
+    return Item(seq, message, tries, bool(released) or None)
+
+
+def decode_unqueued(raw: bytes) -> Message:
+    """For an item that has been kept as `encode` made it, so that its ttl has not begun."""
+    return decode(0, raw, 1).message

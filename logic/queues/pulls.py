@@ -1,0 +1,112 @@
+"""Taking messages without a connection: a long poll, and receipts to settle them with."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from gevent.event import Event
+from gevent.lock import Semaphore
+
+from longline.common.rpc.messages import Item
+from longline.logic.queues import items, scripts
+from longline.logic.queues.store import Queues
+from longline.router.locations import ConnectionId
+
+PULL_BYTES = 4 * 1024 * 1024
+# For a queue that has none of its own. A caller without a connection cannot be seen to die.
+_VISIBILITY_MS = 30 * 60 * 1000
+# A nudge is a hint, and can be lost with the Logic that had it.
+_LOOK_SECONDS = 2.0
+
+
+class Receipt(NamedTuple):
+    """Names one handing out of one message, in one life of a queue."""
+
+    born: int
+    holder: int
+    seq: int
+
+
+class Waiting(NamedTuple):
+    """How long a pull waits. Once its caller has left it takes nothing, since that would stay hidden for a while."""
+
+    seconds: float
+    has_left: Callable[[], bool] = lambda: False
+
+
+Pulled = list[tuple[Receipt, Item]]
+
+
+class _Line:
+    """The pulls that wait on one queue. Only the first watches it, so a thousand cost no more than one."""
+
+    def __init__(self) -> None:
+        self.front, self.nudged, self.length = Semaphore(), Event(), 0
+
+
+class Pulls:
+    def __init__(self, node: str, queues: Queues) -> None:
+        self._id, self._queues = str(ConnectionId(node, 0)), queues
+        self._lines: dict[str, _Line] = {}
+        self._stopping = False
+
+    def pull(self, queue: str, most: int, waiting: Waiting | None = None) -> Pulled | None:
+        """None if there is no such queue, or it is one connection's own."""
+        pulled = self._take(queue, most, "")
+        if pulled != [] or not (waiting and waiting.seconds):
+            return pulled
+        deadline = time.monotonic() + waiting.seconds
+        line = self._lines.setdefault(queue, _Line())
+        line.length += 1
+        try:
+            if not line.front.acquire(timeout=waiting.seconds):
+                return []
+            try:
+                return self._watch(queue, most, line, deadline, waiting.has_left)
+            finally:
+                line.front.release()
+        finally:
+            line.length -= 1
+            if not line.length:
+                del self._lines[queue]
+
+    def settle(
+        self, queue: str, how: Literal["acked", "failed", "rejected", "returned"], receipts: Sequence[Receipt]
+    ) -> set[Receipt] | None:
+        """Returns those that still counted, or None if there is no such queue."""
+        groups: dict[tuple[int, int], set[int]] = {}
+        for born, holder, seq in receipts:
+            groups.setdefault((born, holder), set()).add(seq)
+        arguments = [part for group, seqs in groups.items() for part in (*group, " ".join(map(str, seqs)))]
+        [settled] = self._queues.run(scripts.RECEIPTS, [(queue, (how, *arguments))])
+        if settled is None:
+            return None
+        return {Receipt(*group, int(seq)) for group, seqs in zip(groups, settled, strict=True) for seq in seqs}
+
+    def nudge(self, queues: Iterable[str]) -> None:
+        for queue in queues:
+            if line := self._lines.get(queue):
+                line.nudged.set()
+
+    def stop(self) -> None:
+        """Those that wait return with nothing."""
+        self._stopping = True
+        self.nudge(self._lines)
+
+    def _watch(
+        self, queue: str, most: int, line: _Line, deadline: float, has_left: Callable[[], bool]
+    ) -> Pulled | None:
+        while not (self._stopping or has_left()) and (left := deadline - time.monotonic()) > 0:
+            line.nudged.clear()
+            if (pulled := self._take(queue, most, self._id)) != []:
+                return pulled
+            line.nudged.wait(min(left, _LOOK_SECONDS))
+        return []
+
+    def _take(self, queue: str, most: int, waiter: str) -> Pulled | None:
+        [taken] = self._queues.run(scripts.PULL, [(queue, (waiter, most, PULL_BYTES, _VISIBILITY_MS))])
+        if taken is None:
+            return None
+        born, holder, seqs, raws, now = taken
+        pairs = zip(map(int, seqs), raws, strict=True)
+        return [(Receipt(born, holder, seq), items.decode(seq, raw, now)) for seq, raw in pairs]

@@ -1,0 +1,82 @@
+"""What is known of a queue outside its own slot: that it exists, and which channels and exchanges feed it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from longline.logic.amqp.exchanges import TO_EXCHANGE, Exchanges
+from longline.logic.queues import scripts
+from longline.router.redis.database import Database
+from longline.router.routes import Binding, Routes
+
+_QUEUES = "ll:queues"
+
+LIST, BIND, UNBIND, DEAD_LETTER, WILL = b"ibudw"
+
+
+class Chore(NamedTuple):
+    """Something that a queue's script has left for a Logic to do. It may be done twice."""
+
+    queue: str
+    tick: bytes
+    kind: int
+    payload: bytes
+
+    @classmethod
+    def decode(cls, queue: str, raw: bytes) -> "Chore":
+        return cls(queue, raw[:7], raw[7], raw[8:])
+
+    @property
+    def name(self) -> str:
+        """The same each time, and no other chore's."""
+        return hashlib.blake2b(self.tick + self.queue.encode(), digest_size=12).hexdigest()
+
+
+def is_channel_binding(binding: str) -> bool:
+    return not binding.startswith(TO_EXCHANGE)
+
+
+class Registry:
+    def __init__(self, database: Database, routes: Routes, exchanges: Exchanges) -> None:
+        self._database, self._routes, self._exchanges = database, routes, exchanges
+
+    def names(self, prefix: str = "", size: int = 200, after: str | None = None) -> Iterator[list[str]]:
+        """The ids that start with a prefix, in order, a slice at a time."""
+        start, end = f"({after}" if after else f"[{prefix}", b"[%b\xff" % prefix.encode()
+        while found := self._database.ask("ZRANGE", _QUEUES, start, end, "BYLEX", "LIMIT", 0, size):
+            yield [name.decode() for name in found]
+            start = f"({found[-1].decode()}"
+
+    def update(self, chores: Sequence[Chore]) -> None:
+        """Do those that list, bind and unbind."""
+        self._list(list({chore.queue for chore in chores if chore.kind == LIST}))
+        bound, unbound = (
+            [
+                Binding(each.queue, each.payload.decode(), int.from_bytes(each.tick))
+                for each in chores
+                if each.kind == kind
+            ]
+            for kind in (BIND, UNBIND)
+        )
+        self._routes.bind([each for each in bound if is_channel_binding(each.filter)])
+        self._exchanges.bind([each for each in bound if not is_channel_binding(each.filter)])
+        # Another Logic may have done this chore already, and a later one that undoes it.
+        wanted = self._database.ask_each([("HEXISTS", _state(each.queue), f"b:{each.filter}") for each in bound])
+        unbound += [each for each, is_wanted in zip(bound, wanted, strict=True) if not is_wanted]
+        self._routes.unbind([each for each in unbound if is_channel_binding(each.filter)])
+        self._exchanges.unbind([each for each in unbound if not is_channel_binding(each.filter)])
+
+    def _list(self, queues: list[str]) -> None:
+        if gone := [queue for queue, exists in self._look_for(queues) if not exists]:
+            self._database.ask("ZREM", _QUEUES, *gone)
+            # Looked for again, since another Logic may have made and listed one just before that.
+            gone = [queue for queue, exists in self._look_for(gone) if not exists]
+        if living := tuple(set(queues).difference(gone)):
+            self._database.run(scripts.ENLIST, [((_QUEUES,), living)])
+
+    def _look_for(self, queues: list[str]) -> Iterator[tuple[str, int]]:
+        return zip(queues, self._database.ask_each([("EXISTS", _state(queue)) for queue in queues]), strict=True)
+
+
+def _state(queue: str) -> str:
+    return scripts.queue_keys(queue)[0]

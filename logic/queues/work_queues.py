@@ -1,0 +1,186 @@
+"""Work queues as the HTTP API has them: by name, with a ladder of retries and a queue of dead letters."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from longline.common import names
+from longline.common.errors import BadRequest, Conflict, NotFound, RateLimited, quoted
+from longline.common.rpc.messages import Item
+from longline.common.topics import matches_any
+from longline.logic.queues import items
+from longline.logic.queues.pulls import PULL_BYTES, Pulled, Pulls, Receipt, Waiting
+from longline.logic.queues.registry import Registry, is_channel_binding
+from longline.logic.queues.rules import Rules
+from longline.logic.queues.store import Queues, Summary
+from longline.logic.store.log_reader import LogReader, Query
+from longline.logic.store.log_writer import Stamps
+
+DEAD = ".dead"
+MAX_NAME_BYTES = 255
+
+_USUAL = Rules(retry=[1000, 10_000, 60_000, 600_000], visibility=30_000, overflow="reject-publish-dlx")
+FOR_THE_DEAD = Rules(visibility=30_000)
+_KEPT_PREFIXES = names.USER_PREFIX, names.CHAT_PREFIX, names.EVENTS_PREFIX
+_SLICE = 500
+
+
+def queue_id(name: object, most_bytes: int = MAX_NAME_BYTES) -> str:
+    return names.WORK_QUEUE + names.label(name, "the queue's name", most_bytes)
+
+
+def name_of(queue: str) -> str:
+    return queue.removeprefix(names.WORK_QUEUE)
+
+
+def bindable(value: object) -> str:
+    channel_filter = names.channel_filter(value, "a filter")
+    if names.is_reserved(channel_filter) and not channel_filter.startswith(_KEPT_PREFIXES):
+        raise BadRequest(f"{quoted(value)} is reserved: of those, a queue can be bound to {', '.join(_KEPT_PREFIXES)}")
+    return channel_filter
+
+
+class WorkQueues:
+    def __init__(self, queues: Queues, registry: Registry, pulls: Pulls, reader: LogReader, stamps: Stamps) -> None:
+        self._queues, self._registry, self._pulls, self._reader, self._stamps = queues, registry, pulls, reader, stamps
+
+    def put(self, name: str, bind: Iterable[object] | None, **given: Any) -> None:
+        """`given` are fields of `Rules`. Those left out are the usual, or as an AMQP client has declared them."""
+        queue = queue_id(name, MAX_NAME_BYTES - len(DEAD))
+        filters = None if bind is None else set(map(bindable, bind))
+        [found] = self._queues.declare([queue])
+        if found and found.rules.owner:
+            raise _locked(name)
+        usual = found.rules if found and found.rules.declared else _USUAL
+        rules = usual._replace(**given)
+        if rules.retry is not None and not rules.dead:
+            rules = rules._replace(dead={"queue": queue + DEAD})
+        [found] = self._queues.declare([queue], rules, "replace")
+        if found and bool(found.rules.ordered) != bool(rules.ordered):
+            raise Conflict(f"the queue {quoted(name)} exists, and whether it is ordered cannot be changed")
+        if rules.dead and "queue" in rules.dead:
+            self._queues.declare([queue + DEAD], FOR_THE_DEAD)
+        if found and filters is not None:
+            old = filter(is_channel_binding, found.filters)
+            changes = [("set" if each in filters else "del", f"b:{each}", "") for each in filters.union(old)]
+            self._queues.edit(queue, changes)
+
+    def describe(self, name: str) -> dict[str, object]:
+        if described := self._describe([queue_id(name)]):
+            return described[0]
+        raise _missing(name)
+
+    def page(self, after: str | None, limit: int) -> dict[str, object]:
+        listed = next(self._registry.names(names.WORK_QUEUE, limit + 1, after and queue_id(after)), [])
+        return {"queues": self._describe(listed[:limit]), "more": len(listed) > limit}
+
+    def delete(self, name: str) -> None:
+        """Dead letters are kept until they are deleted by their own name."""
+        if self._queues.remove(queue_id(name), "delete")[0] == "gone":
+            raise _missing(name)
+        self._queues.remove(queue_id(name) + DEAD, "delete", unused=True, empty=True)
+
+    def purge(self, name: str) -> int:
+        status, count = self._queues.remove(queue_id(name), "purge")
+        if status == "gone":
+            raise _missing(name)
+        return count
+
+    def peek(self, name: str, most: int) -> list[Item]:
+        found = self._queues.peek(queue_id(name), most, PULL_BYTES)
+        if found is None:
+            raise _missing(name)
+        return found
+
+    def pull(self, name: str, most: int, waiting: Waiting | None = None) -> Pulled:
+        pulled = self._pulls.pull(queue_id(name), most, waiting)
+        if pulled is None:
+            raise _locked(name) if self._queues.declare([queue_id(name)])[0] else _missing(name)
+        return pulled
+
+    def settle(
+        self, name: str, how: Literal["acked", "failed", "rejected"], receipts: Sequence[Receipt]
+    ) -> set[Receipt]:
+        settled = self._pulls.settle(queue_id(name), how, receipts)
+        if settled is None:
+            raise _missing(name)
+        return settled
+
+    def redrive(self, name: str, most: int) -> dict[str, int]:
+        queue = queue_id(name)
+        found, dead = self._queues.declare([queue, queue + DEAD])
+        if found is None:
+            raise _missing(name)
+        # No more than are there now: what fails again meanwhile would go round for ever.
+        waiting, moved = dead.ready if dead else 0, 0
+        most = min(most, waiting, self._queues.room_in(found))
+        while moved < most and (pulled := self._pulls.pull(queue + DEAD, min(_SLICE, most - moved))):
+            self._add(queue, [items.encode(item.message, name=f"{each.born} {each.seq}") for each, item in pulled])
+            self._pulls.settle(queue + DEAD, "acked", [receipt for receipt, _ in pulled])
+            moved += len(pulled)
+        return {"moved": moved, "left": waiting - moved}
+
+    def rewind(self, name: str, since: int) -> int:
+        """Adds again what the queue's channels have kept since then. Returns how many messages that was."""
+        queue, count = queue_id(name), 0
+        [found] = self._queues.declare([queue])
+        if found is None:
+            raise _missing(name)
+        filters, until = list(filter(is_channel_binding, found.filters)), time.time() * 1000
+        scanned = self._reader.channels() if any(map(names.is_filter, filters)) else filters
+        for channel in {channel for channel in scanned if matches_any(filters, channel)}:
+            query = Query(channel, "since", _SLICE, PULL_BYTES, time=since)
+            while True:
+                [page] = self._reader.read([query])
+                old = [message for message in page.messages if message.time <= until]
+                if refused := self._add(queue, [items.encode(message) for message in old]):
+                    raise RateLimited(f"the queue is full, after {count + len(old) - refused} messages were added")
+                count += len(old)
+                if not page.more or len(old) < len(page.messages):
+                    break
+                query = query._replace(direction="after", place=page.last, time=0)
+        return count
+
+    def _add(self, queue: str, encoded: list[bytes]) -> int:
+        """Returns how many it refused."""
+        with self._stamps.borrow() as stamp:
+            refused = self._queues.put({queue: encoded}, stamp)[queue]
+        if refused is None:
+            raise _missing(name_of(queue))
+        return len(refused)
+
+    def _describe(self, queues: list[str]) -> list[dict[str, object]]:
+        found = self._queues.declare([each for queue in queues for each in (queue, queue + DEAD)])
+        return [_shown(*each) for each in zip(queues, found[::2], found[1::2], strict=True) if each[1]]
+
+
+def _shown(queue: str, found: Summary | None, dead: Summary | None) -> dict[str, object]:
+    assert found
+    rules = found.rules
+    return {
+        "name": name_of(queue),
+        "ready": found.ready,
+        "unacked": found.unacked,
+        "delayed": found.delayed,
+        "dead": dead.ready + dead.unacked if dead else 0,
+        "consumers": found.consumers,
+        "bind": list(filter(is_channel_binding, found.filters)),
+        "retry": None if rules.retry is None else list(map(_seconds, rules.retry)),
+        "visibility": _seconds(rules.visibility),
+        "ttl": _seconds(rules.ttl),
+        "ordered": bool(rules.ordered),
+        "max_length": rules.max_length,
+        "max_bytes": rules.max_bytes,
+    }
+
+
+def _seconds(ms: int | None) -> float | None:
+    return ms and (ms / 1000 if ms % 1000 else ms // 1000)
+
+
+def _missing(name: str) -> NotFound:
+    return NotFound(f"there is no queue {quoted(name)}")
+
+
+def _locked(name: str) -> Conflict:
+    return Conflict(f"the queue {quoted(name)} is exclusive to an AMQP connection")
