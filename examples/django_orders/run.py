@@ -15,7 +15,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MANAGE = [sys.executable, str(Path(__file__).resolve().with_name("manage.py"))]
-GATEWAY = [sys.executable, "-m", "longline", "up", "--log-level=warning", "--tcp-port=off"]
+GATEWAY = [sys.executable, "-m", "longline", "up", "--log-level=warning", "--drain-seconds=0"]
+UNUSED_LISTENERS = ["--tcp-port=off", "--mqtt-port=off", "--amqp-port=off"]
 
 
 def main() -> None:
@@ -59,7 +60,7 @@ def serve(port: int, folder: str) -> None:
                 process.terminate()
 
     ports = [f"--ws-port={port + 1}", f"--api-port={port + 2}", f"--logic-port={port + 3}"]
-    with running(*GATEWAY, "--drain-seconds=0", *ports) as gateway:
+    with running(*GATEWAY, *UNUSED_LISTENERS, *ports) as gateway:
         for command in "migrate", "add_samples":
             subprocess.run([*MANAGE, command], env=environment, stdout=subprocess.DEVNULL, check=True)
         with running(*MANAGE, "runserver", "--noreload", f"127.0.0.1:{port}") as shop:
