@@ -5,7 +5,7 @@ import jwt
 import pytest
 
 from longline import Backend, Error
-from tests.harness import API_KEY, SECRET, free_port
+from tests.harness import API_KEY, SECRET, free_port, wait_until
 
 
 @pytest.fixture
@@ -103,3 +103,24 @@ def test_threads_that_share_a_backend_get_their_own_answers(backend, user):
     users = [f"{user}-{number}" for number in range(40)]
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(lambda name: backend.push(name, 1)[0]["user"], users)) == users
+
+
+def test_a_worker_pulls_fails_redrives_and_acks(backend, channel):
+    assert backend.put_queue(channel, channel, retry=[])["bind"] == [channel]
+    assert "due" in backend.publish(channel, {"job": 1}, delay=0.01)
+    [first] = backend.pull(channel, wait=30)
+    assert (first.data, first.attempt) == ({"job": 1}, 1)
+    assert backend.nack(channel, first)["settled"] == 1
+    with pytest.raises(Error, match="has a receipt"):
+        backend.ack(channel, wait_until(lambda: backend.peek(f"{channel}.dead")))
+    assert backend.redrive(channel) == {"moved": 1, "left": 0}
+    assert backend.ack(channel, [first.receipt, *backend.pull(channel)]) == {"settled": 1, "stale": [first.receipt]}
+    assert (backend.rewind(channel, 0), backend.queue(channel)["ready"], backend.purge(channel)) == (1, 1, 1)
+    assert backend.queues(after=channel[:-1], limit=1)["queues"][0]["name"] == channel
+    backend.delete_queue(channel)
+
+
+def test_a_pull_may_wait_longer_than_the_timeout(gateway, backend, channel):
+    backend.put_queue(channel)
+    with Backend(gateway.api.url, API_KEY, timeout=2, retries=0) as impatient:
+        assert impatient.pull(channel, wait=2.2) == []

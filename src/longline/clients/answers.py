@@ -6,11 +6,12 @@ from longline.clients.messages import Message, read_message
 
 
 class Published(TypedDict, total=False):
-    """Empty for a live message."""
+    """Empty for a live message. A delayed one has `due` in place of `id`, `seq` and `online`."""
 
     id: str
     seq: int
     duplicate: bool
+    due: int
 
 
 class Pushed(Published):
@@ -115,6 +116,37 @@ class Roster(TypedDict):
     title: str | None
     members: list[str]
     roles: dict[str, str]
+
+
+class Queue(TypedDict):
+    name: str
+    ready: int
+    unacked: int
+    delayed: int
+    dead: int
+    consumers: int
+    bind: list[str]
+    retry: list[float] | None
+    visibility: float | None
+    ttl: float | None
+    ordered: bool
+    max_length: int | None
+    max_bytes: int | None
+
+
+class Queues(TypedDict):
+    queues: list[Queue]
+    more: bool
+
+
+class Settled(TypedDict):
+    settled: int
+    stale: list[str]
+
+
+class Redriven(TypedDict):
+    moved: int
+    left: int
 
 
 def read_conversations(answer: dict[str, Any]) -> Conversations:

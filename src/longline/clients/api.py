@@ -43,11 +43,10 @@ class Api:
         if not (api_key.isascii() and api_key.isprintable()):
             raise ValueError("api_key may hold only printable ASCII: is there a newline at its end?")
         self._url, self._secret, self._retries = url.rstrip("/"), secret, max(retries, 0)
-        self._pid = os.getpid()
+        self._pid, self._timeout = os.getpid(), timeout
         self._pools = urllib3.PoolManager(
             headers={"Authorization": f"Bearer {api_key}", "Content-Type": "application/json"},
             maxsize=POOL_SIZE,
-            timeout=timeout,
             retries=False,
             ssl_context=ssl,
         )
@@ -91,8 +90,11 @@ class Api:
             # Forked workers that shared their parent's sockets would read each other's answers.
             self._pools.clear()
             self._pid = os.getpid()
+        timeout = urllib3.Timeout(connect=self._timeout, read=self._timeout + attempt.wait)
         try:
-            response = self._pools.urlopen(attempt.method, self._url + attempt.target, False, body=attempt.body)
+            response = self._pools.urlopen(
+                attempt.method, self._url + attempt.target, False, body=attempt.body, timeout=timeout
+            )
         except HTTPError as failure:
             cause = describe(failure.__cause__ or failure)
             error = Error("unavailable", f"no answer from {self._url}: {cause}")

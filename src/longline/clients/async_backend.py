@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
-from longline.clients import chat_routes, routes
+from longline.clients import chat_routes, queue_routes, routes
 from longline.clients.api import POOL_SIZE, Api
 from longline.clients.methods import documented_as
 from longline.clients.retries import Plan
@@ -47,6 +47,18 @@ class AsyncBackend(Api):
     put_member = _method(chat_routes.put_member)
     remove_member = _method(chat_routes.remove_member)
     send = _method(chat_routes.send)
+
+    put_queue = _method(queue_routes.put_queue)
+    queue = _method(queue_routes.queue)
+    queues = _method(queue_routes.queues)
+    delete_queue = _method(queue_routes.delete_queue)
+    purge = _method(queue_routes.purge)
+    peek = _method(queue_routes.peek)
+    pull = _method(queue_routes.pull)
+    ack = _method(queue_routes.ack)
+    nack = _method(queue_routes.nack)
+    redrive = _method(queue_routes.redrive)
+    rewind = _method(queue_routes.rewind)
 
     async def close(self) -> None:
         """Let go of the idle HTTP connections and threads."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, Self, TypeVar, cast
 
-from longline.clients import chat_routes, routes
+from longline.clients import chat_routes, queue_routes, routes
 from longline.clients.api import Api
 from longline.clients.methods import documented_as
 from longline.clients.retries import Plan
@@ -45,6 +45,18 @@ class Backend(Api):
     put_member = _method(chat_routes.put_member)
     remove_member = _method(chat_routes.remove_member)
     send = _method(chat_routes.send)
+
+    put_queue = _method(queue_routes.put_queue)
+    queue = _method(queue_routes.queue)
+    queues = _method(queue_routes.queues)
+    delete_queue = _method(queue_routes.delete_queue)
+    purge = _method(queue_routes.purge)
+    peek = _method(queue_routes.peek)
+    pull = _method(queue_routes.pull)
+    ack = _method(queue_routes.ack)
+    nack = _method(queue_routes.nack)
+    redrive = _method(queue_routes.redrive)
+    rewind = _method(queue_routes.rewind)
 
     def close(self) -> None:
         """Let go of the idle HTTP connections."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from longline.clients.answers import Roster, Sent
 from longline.clients.fields import body, encode, given, user_id, user_ids
 from longline.clients.retries import Attempt, Plan, fetch_json
-from longline.clients.routes import post_message, target_of
+from longline.clients.routes import delete, post_message, target_of
 
 
 def put_conversation(
@@ -30,15 +30,7 @@ def conversation(conversation: str) -> Plan[Roster]:
 
 def delete_conversation(conversation: str) -> Plan[None]:
     """Delete a conversation and all that was said in it."""
-    attempt = Attempt("DELETE", _target(conversation))
-    outcome = yield attempt
-    while outcome.allows_retry(repeatable=True):
-        outcome = yield attempt
-        # The attempt whose answer was lost may have deleted it.
-        if outcome.error and outcome.error.code == "not_found":
-            return
-    if outcome.error:
-        raise outcome.error
+    return delete(_target(conversation))
 
 
 def put_member(conversation: str, user: str | int, *, role: str | None = None) -> Plan[None]:

@@ -6,7 +6,21 @@ from typing import Any, Literal
 
 from longline.common.names import CHAT_PREFIX, is_filter
 
-_NOT_DETAILS = {"channel", "time", "id", "seq", "from", "key", "data", "text", "base64", "removed", "kind"}
+_NOT_DETAILS = {
+    "channel",
+    "time",
+    "id",
+    "seq",
+    "from",
+    "key",
+    "data",
+    "text",
+    "base64",
+    "removed",
+    "kind",
+    "receipt",
+    "attempt",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,7 +30,8 @@ class Message:
     `sender` is None when the backend sent it. A live message has no `id` or `seq`. `time` is in epoch
     milliseconds. `raw` is the JSON object as it came, with any fields that this version does not know.
 
-    Only a conversation's entries have a `kind`, and its `details`, such as `target` and `emoji`.
+    Only a conversation's entries have a `kind`, and its `details`, such as `target` and `emoji`. Only a
+    message from a queue has an `attempt`, and a `receipt` if it was pulled.
     """
 
     channel: str
@@ -31,6 +46,8 @@ class Message:
     removed: bool = False
     kind: str | None = None
     details: dict[str, Any] = field(default_factory=dict, hash=False)
+    attempt: int | None = None
+    receipt: str | None = None
     raw: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -66,5 +83,7 @@ def read_message(fields: dict[str, Any]) -> Message:
         removed=fields.get("removed", False),
         kind=fields.get("kind"),
         details={name: fields[name] for name in fields if name not in _NOT_DETAILS} if "kind" in fields else {},
+        attempt=fields.get("attempt"),
+        receipt=fields.get("receipt"),
         raw=fields,
     )

@@ -19,6 +19,8 @@ class Attempt:
     method: str
     target: str
     body: bytes | None = None
+    # Seconds that the gateway is asked to wait, which do not count towards the timeout.
+    wait: float = 0
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ def push(
     durable: bool = True,
     key: str | None = None,
     ttl: float | None = None,
+    delay: float | None = None,
 ) -> Plan[list[Pushed]]:
     """Send a message to the inbox of one user, or of up to 1,000. The answer has an entry for each."""
-    fields = given(users=user_ids(users), durable=durable, key=key, ttl=ttl) | body(data, text, binary)
+    fields = given(users=user_ids(users), durable=durable, key=key, ttl=ttl, delay=delay) | body(data, text, binary)
     pushed: list[Pushed] = (yield from post_message("/v1/push", fields))["messages"]
     return pushed
 
@@ -37,9 +38,10 @@ def publish(
     durable: bool = True,
     key: str | None = None,
     ttl: float | None = None,
+    delay: float | None = None,
 ) -> Plan[Published]:
     """Send a message to a channel."""
-    fields = given(channel=channel, durable=durable, key=key, ttl=ttl) | body(data, text, binary)
+    fields = given(channel=channel, durable=durable, key=key, ttl=ttl, delay=delay) | body(data, text, binary)
     published: Published = yield from post_message("/v1/publish", fields)
     return published
 
@@ -136,6 +138,18 @@ def metrics() -> Plan[str]:
 def ready() -> Plan[bool]:
     """Whether the API and its Redis answer right now. This is asked once, without retries."""
     return (yield Attempt("GET", "/readyz")).error is None
+
+
+def delete(target: str) -> Plan[None]:
+    attempt = Attempt("DELETE", target)
+    outcome = yield attempt
+    while outcome.allows_retry(repeatable=True):
+        outcome = yield attempt
+        # The attempt whose answer was lost may have deleted it.
+        if outcome.error and outcome.error.code == "not_found":
+            return
+    if outcome.error:
+        raise outcome.error
 
 
 def post_message(target: str, fields: Fields) -> Plan[Any]:
