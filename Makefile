@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run orders test chaos overload bench-chat lint redis
+.PHONY: run orders test chaos overload bench bench-chat bench-queues bench-scale soak lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
@@ -31,10 +31,18 @@ overload: .venv/installed-dev
 	@scripts/install-system-package redis
 	$(BIN)/python -m bench.overload $(ARGS)
 
-bench-chat: .venv/installed-dev
+bench: .venv/installed-dev
+	@for package in redis compiler mosquitto nats; do scripts/install-system-package $$package || exit; done
+	$(BIN)/pip install --quiet --disable-pip-version-check python-socketio 'uvicorn[standard]'
+	PATH="$$PATH:/usr/sbin" $(BIN)/python -m bench.peers $(ARGS)
+
+bench-chat bench-queues bench-scale: .venv/installed-dev
+	@for package in redis compiler; do scripts/install-system-package $$package || exit; done
+	$(BIN)/python -m $(subst -,.,$@) $(ARGS)
+
+soak: .venv/installed-dev
 	@scripts/install-system-package redis
-	@scripts/install-system-package compiler
-	$(BIN)/python -m bench.chat $(ARGS)
+	$(BIN)/python -m bench.soak $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

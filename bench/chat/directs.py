@@ -15,7 +15,7 @@ def run() -> Iterator[str]:
     with running(heartbeat_seconds=NO_HEARTBEATS) as rig:
         users = [f"user-{number}" for number in range(_USERS)]
         clients = [
-            Client(frame("login", token=rig.token(user)), request=frame("send", to=other, text=BODY), audience=2)
+            Client([frame("login", token=rig.token(user))], request=frame("send", to=other, text=BODY), audience=2)
             for user, other in zip(users, [*users[1:], users[0]], strict=True)
         ]
         with connected("tcp", rig.port, clients, rig.cpu_seconds) as generator:

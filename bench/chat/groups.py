@@ -18,7 +18,7 @@ def _group(rig: Rig, size: int) -> contextlib.AbstractContextManager[Generator]:
     rig.backend.put_conversation(group, members)
     request = frame("send", conversation=group, text=BODY)
     clients = [
-        Client(frame("login", token=rig.token(user)), request=request, audience=_ONLINE) for user in members[:_ONLINE]
+        Client([frame("login", token=rig.token(user))], request=request, audience=_ONLINE) for user in members[:_ONLINE]
     ]
     return connected("tcp", rig.port, clients, rig.cpu_seconds)
 

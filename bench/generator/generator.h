@@ -1,7 +1,7 @@
 /* A load generator that costs little, so that it leaves the processors to the server. __init__.py drives it.
  *
  * It composes no request. The plan gives it each client's bytes, and it only writes a stamp into them.
- * All that it knows of a protocol is where a frame ends and what kind it is: see framings.c.
+ * All that it knows of a protocol is where a frame ends, what kind it is, and what it must be answered with.
  */
 #pragma once
 #include <stdbool.h>
@@ -15,20 +15,29 @@ typedef struct {
 
 typedef enum { ANSWER, MESSAGE, FAILURE, IGNORED } Kind;
 
-/* Returns the size of the first frame and sets its kind, or returns 0 if the frame is not whole yet. */
-typedef size_t Framing(Bytes input, Kind *kind);
+typedef struct {
+    Kind kind;
+    char reply[24];
+    size_t reply_size;
+} Frame;
+
+/* Returns the size of the first frame and describes it, or returns 0 if it is not whole yet. */
+typedef size_t Framing(Bytes input, Frame *frame);
 
 typedef struct {
     int socket;
-    Bytes greeting, request; /* A client that only listens has an empty request. */
-    int answers_to_greeting, audience;
+    Bytes *greeting; /* Each of its steps waits for an answer to the one before. */
+    int steps, step;
+    Bytes request; /* Empty for a client that only listens. */
+    int audience;
     char *stamp; /* within the request */
     uint32_t sent;
+    uint64_t dial_at; /* If it has been cut off. */
     Bytes unread, unsent;
 } Client;
 
 typedef struct {
-    uint64_t sent, due, delivered, answered, misplaced;
+    uint64_t sent, due, delivered, misplaced;
 } Counts;
 
 extern Counts counts;
@@ -42,9 +51,12 @@ uint64_t now_us(void);
 Framing *framing_named(const char *name);
 
 /* clients.c */
-void clients_open(Client *all, size_t count, int port, Framing *framing);
+void clients_open(Client *all, size_t count, int port, const char *source, Framing *framing);
+void clients_come_back(void);
+size_t clients_await_return(void);
 void client_write(Client *client, Bytes bytes);
 void clients_poll(int timeout_ms);
+void clients_serve_until_input(void);
 
 /* tally.c */
 void tally_prepare(const Client *all, size_t count);

@@ -32,6 +32,7 @@ static uint64_t read_hex(const char *from, const char *to) {
 
 void tally_prepare(const Client *all, size_t count) {
     for (size_t at = 0; at < count; at++) streams_left += all[at].audience;
+    if (!streams_left) streams_left = count; /* Then the messages come from outside. */
     capacity = 2 * streams_left + 1;
     streams = memset(resized(NULL, capacity * sizeof *streams), 0, capacity * sizeof *streams);
 }
@@ -86,8 +87,8 @@ static double delay_ms(double share) {
 
 void tally_report(double seconds) {
     printf("{\"seconds\": %f, \"sent\": %" PRIu64 ", \"delivered\": %" PRIu64 ", \"lost\": %" PRId64
-           ", \"misplaced\": %" PRIu64 ", \"p50_ms\": %f, \"p99_ms\": %f}\n",
+           ", \"misplaced\": %" PRIu64 ", \"p50_ms\": %f, \"p99_ms\": %f, \"last_ms\": %f}\n",
            seconds, counts.sent, counts.delivered, (int64_t)(counts.due - counts.delivered), counts.misplaced,
-           delay_ms(0.5), delay_ms(0.99));
+           delay_ms(0.5), delay_ms(0.99), delay_ms(1));
     memset(delays, 0, sizeof delays);
 }
