@@ -2,6 +2,8 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, and each would compile the whole source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run orders test chaos overload bench bench-chat bench-queues bench-scale soak lint redis
 
