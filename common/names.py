@@ -1,5 +1,6 @@
 """The rules for user ids, channel names, filters and the other names that clients choose."""
 
+import hashlib
 import re
 
 from longline.common.errors import BadRequest, quoted
@@ -116,6 +117,12 @@ def shown_key(key: str | None) -> str | None:
 
 def inbox_of(user: str) -> str:
     return USER_PREFIX + user
+
+
+def direct_conversation(one: str, other: str) -> tuple[str, str]:
+    """The id of two users' conversation, and their pair: the same whichever of them opens it. No user id has a `/`."""
+    pair = f"{one}/{other}" if one < other else f"{other}/{one}"
+    return f"dm-{hashlib.blake2b(pair.encode(), digest_size=16).hexdigest()}", pair
 
 
 def as_shown(channel: str) -> str:

@@ -20,7 +20,9 @@ def optional(alias: str | None = None) -> Any:
 class Fields(BaseModel):
     """What a request carries. Types are checked here; the rules for names and places are the backend's."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
 
 
 class Shape(BaseModel):

@@ -1,6 +1,5 @@
 """Conversations' ids, members and entries, and the words for what their scripts refuse."""
 
-import hashlib
 import re
 import struct
 from typing import NamedTuple
@@ -58,9 +57,9 @@ def is_direct(conversation: str) -> bool:
 
 
 def direct(one: str, other: str) -> tuple[str, str]:
-    """The id and the `about` of two users' conversation: the same whichever of them opens it. No user id has a `/`."""
-    pair = f"{one}/{other}" if one < other else f"{other}/{one}"
-    return f"dm-{hashlib.blake2b(pair.encode(), digest_size=16).hexdigest()}", f"d{pair}"
+    """The id and the `about` of two users' conversation."""
+    conversation, pair = names.direct_conversation(one, other)
+    return conversation, f"d{pair}"
 
 
 def about_group(title: str | None) -> bytes:

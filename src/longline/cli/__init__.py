@@ -9,6 +9,11 @@ def main() -> None:
         from gevent import monkey
 
         monkey.patch_all(thread=False)
+    elif sys.argv[1:2] == ["load"]:
+        # locust patches when it is imported, which would be too late in the same way.
+        from gevent import monkey
+
+        monkey.patch_all()
 
     from longline.cli.app import run
 

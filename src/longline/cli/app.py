@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from longline.cli import listen, reach, serve, tools
-from longline.cli.output import remark
+from longline.cli import listen, load, reach, serve, tools
 from longline.common.errors import StartupError
+from longline.common.terminal import remark
 from longline.supervisor import report
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -14,6 +14,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command()(serve.up)
 for command in (listen.listen, tools.push, tools.token, tools.status, tools.drain):
     app.command(epilog=reach.EXIT_CODES)(command)
+app.command(epilog=load.EXIT_CODES)(load.load)
 for command in (serve.entry, serve.logic, serve.redis):
     app.command()(command)
 

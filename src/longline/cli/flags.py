@@ -27,7 +27,7 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
             command(Config(given, config_file), **arguments)
 
         _, *own = inspect.signature(command).parameters.values()
-        added = [_parameter("config_file", _FILE), *(_parameter(name, _option(name)) for name in names)]
+        added = [parameter("config_file", _FILE), *(parameter(name, _option(name)) for name in names)]
         wrapper.__dict__["__signature__"] = inspect.Signature(own + added)
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
         wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
@@ -36,7 +36,7 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     return decorate
 
 
-def _parameter(name: str, annotation: object) -> inspect.Parameter:
+def parameter(name: str, annotation: object) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

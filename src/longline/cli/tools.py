@@ -8,10 +8,10 @@ import typer
 
 from longline.cli import reach
 from longline.cli.flags import with_settings
-from longline.cli.output import harmless, print_json, remark
 from longline.common import jsonio, names
 from longline.common.config import Config
 from longline.common.errors import BadRequest
+from longline.common.terminal import harmless, print_json, remark
 from longline.supervisor import record
 
 _API_SETTINGS = ("data_dir", "api_host", "api_port", "api_key", "tls_ca")

@@ -1,0 +1,1 @@
+"""The locust users: `api` is the base of all, `connected` keeps a connection, and `client` and `mqtt` speak on one."""
