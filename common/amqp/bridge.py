@@ -42,6 +42,11 @@ def as_amqp(message: Message) -> tuple[envelope.Amqp, bytes] | None:
     return envelope.Amqp(exchange.encode(), key.encode(), _properties_of(message)), body
 
 
+def priority_of(message: Message) -> int:
+    sent = envelope.from_amqp(message.properties)
+    return properties.split(sent.properties).get("priority", b"\0")[0] if sent else 0
+
+
 def _properties_of(message: Message) -> bytes:
     fields = {"delivery_mode": b"\2", "timestamp": (message.time // 1000).to_bytes(8)}
     if message.encoding in _CONTENT_TYPES:

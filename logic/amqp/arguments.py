@@ -19,6 +19,7 @@ _NUMBERS = {
 _CHOICES = {
     "x-overflow": ("drop-head", "reject-publish", "reject-publish-dlx"),
     "x-queue-type": ("classic", "quorum"),
+    "x-dead-letter-strategy": ("at-most-once", "at-least-once"),
     "x-single-active-consumer": (False,),
 }
 DEAD_EXCHANGE, _DEAD_KEY = "x-dead-letter-exchange", "x-dead-letter-routing-key"
@@ -39,8 +40,7 @@ def refuse_unknown(arguments: Mapping[str, Any], known: Collection[str]) -> None
             raise BadRequest(f"the argument {quoted(name)} is not supported")
 
 
-def rules_for(arguments: Mapping[str, Any], durable: bool, auto_delete: bool, owner: str | None) -> Rules:
-    given = {name: value for name, value in arguments.items() if value is not None}
+def rules_for(given: Mapping[str, Any], durable: bool, auto_delete: bool, owner: str | None) -> Rules:
     refuse_unknown(given, (*_NUMBERS, *_CHOICES, *_HINTS, DEAD_EXCHANGE, _DEAD_KEY))
     fields: dict[str, Any] = {}
     for name, value in given.items():

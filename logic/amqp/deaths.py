@@ -5,21 +5,24 @@ from functools import partial
 
 from longline.common import envelope
 from longline.common.amqp import properties, tables
+from longline.logic.amqp import copies
 
 _text = partial(tables.sized, b"S")
 
 
-def record(sent: envelope.Amqp, queue: str, reason: str) -> tuple[bytes, set[str]]:
+def record(sent: envelope.Amqp, queue: str, reason: str, *, is_first: bool) -> tuple[bytes, set[str]]:
     """Returns the new properties, and the queues in which it would go round with no consumer ever rejecting it."""
     fields = properties.split(sent.properties)
     headers = tables.split(fields.get("headers", b""))
     where = {b"reason": _text(reason.encode()), b"queue": _text(queue.encode()), b"exchange": _text(sent.exchange)}
-    entries = tables.split_array(tables.content_of(b"A", headers.get(b"x-death")))
+    # A worker that publishes a dead letter again passes its past on. That is a retry, and not a cycle.
+    entries = [] if is_first else tables.split_array(tables.content_of(b"A", headers.get(b"x-death")))
+    keys = [sent.routing_key, *copies.keys_in(fields.get("headers", b""), copies.CC)]
     deaths = [tables.split(tables.content_of(b"F", entry)) for entry in entries]
 
     death = where | {
         b"time": b"T" + int(time.time()).to_bytes(8),
-        b"routing-keys": tables.sized(b"A", _text(sent.routing_key)),
+        b"routing-keys": tables.sized(b"A", b"".join(map(_text, keys))),
     }
     # Or it would expire again wherever it goes.
     if expiration := fields.pop("expiration", None):
@@ -28,12 +31,13 @@ def record(sent: envelope.Amqp, queue: str, reason: str) -> tuple[bytes, set[str
         if all(earlier.get(name) == where[name] for name in (b"queue", b"reason")):
             deaths.remove(death := earlier)
             break
-    death[b"count"] = b"l" + (int.from_bytes(death.get(b"count", b"")[1:9]) % 2**62 + 1).to_bytes(8)
+    death[b"count"] = b"l" + (int.from_bytes(death.get(b"count", b"")[1:]) + 1).to_bytes(8)
     deaths.insert(0, death)
 
     headers[b"x-death"] = tables.sized(b"A", b"".join([tables.sized(b"F", tables.join(each)) for each in deaths]))
     for name, value in where.items():
-        headers.setdefault(b"x-first-death-" + name, value)
+        if is_first or b"x-first-death-" + name not in headers:
+            headers[b"x-first-death-" + name] = value
         headers[b"x-last-death-" + name] = value
     fields["headers"] = tables.join(headers)
 

@@ -74,12 +74,12 @@ class Exchanges:
     def bindings_from(self, name: str) -> list[Binding]:
         return list(self._bindings.get(name, ()))
 
-    def route(self, name: str, key: str, headers: bytes) -> set[str]:
+    def route(self, name: str, keys: Sequence[str], headers: bytes) -> set[str]:
         """The ids of the queues. Those of the default exchange may not exist."""
         reached, waiting = {EXCHANGE + name}, [name]
         for source in waiting:
             if exchange := self._exchanges.get(source):
-                for destination in self._destinations(exchange, key, headers).difference(reached):
+                for destination in self._destinations(exchange, keys, headers).difference(reached):
                     reached.add(destination)
                     if destination.startswith(EXCHANGE):
                         waiting.append(destination.removeprefix(EXCHANGE))
@@ -119,12 +119,14 @@ class Exchanges:
         self._mirror.change([(line, 1) for line in lines], present, durable=True)
         self.refresh()
 
-    def _destinations(self, exchange: Exchange, key: str, headers: bytes) -> set[str]:
+    def _destinations(self, exchange: Exchange, keys: Sequence[str], headers: bytes) -> set[str]:
         if not exchange.name:
-            return {names.WORK_QUEUE + key}
+            return {names.WORK_QUEUE + key for key in keys}
         bindings = self._bindings.get(exchange.name)
-        found = {each.destination for each in bindings.matching(exchange.type, key, headers)} if bindings else set()
-        return found or (set() if exchange.alternate is None else {EXCHANGE + exchange.alternate})
+        found = {
+            each.destination for key in keys if bindings for each in bindings.matching(exchange.type, key, headers)
+        }
+        return found or ({EXCHANGE + exchange.alternate} if exchange.alternate else set())
 
     def _forget(self) -> None:
         self._declared, self._exchanges, self._bindings = {}, dict(_BUILT_IN), {}

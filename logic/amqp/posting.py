@@ -10,6 +10,7 @@ from longline.common.amqp.refusals import QueueFull
 from longline.common.bodies import RAW
 from longline.common.errors import BadRequest, Forbidden, RequestError, Unavailable, quoted
 from longline.common.rpc.messages import Message
+from longline.logic.amqp import copies
 from longline.logic.amqp.exchanges import Exchanges, is_built_in
 from longline.logic.courier import Origin
 from longline.logic.publisher import Publisher
@@ -24,29 +25,39 @@ _TO_DEFAULT_EXCHANGE = envelope.Amqp(b"", b"", b"").pack()[:2]
 class Posting:
     """`packed` is its envelope. `guest` is the publisher, unless that has the API key.
 
-    A dead letter has a `name`, by which it is stored once, and may have queues to `avoid`.
+    A dead letter has a `name`, by which it is stored once, and may have queues to `avoid`. Its key says what it is.
     """
 
-    __slots__ = ("avoid", "body", "error", "guest", "index", "name", "packed", "routed")
+    __slots__ = ("avoid", "body", "copied", "error", "guest", "index", "name", "packed", "routed")
 
     def __init__(
         self, index: int, packed: bytes, body: bytes, guest: str | None = None, name: str | None = None
     ) -> None:
         self.index, self.packed, self.body, self.guest, self.name = index, packed, body, guest, name
         self.avoid: Collection[str] = ()
-        self.routed = False
+        # Whether CC and BCC count.
+        self.copied, self.routed = True, False
         self.error: RequestError | None = None
 
 
 class _Plan(NamedTuple):
     """What follows from an envelope. `queues` is None for the bridge."""
 
+    packed: bytes
     queues: Collection[str] | None
     channel: str
     ttl_ms: int | None
     priority: int
     key: str | None = None
     sender: str | None = None
+
+
+class _Bridged(Draft):
+    __slots__ = ("avoid",)
+
+    def __init__(self, message: Message, posting: Posting) -> None:
+        super().__init__(message, posting.index + (0 if posting.guest else BY_BACKEND), True)
+        self.avoid = posting.avoid
 
 
 class Poster:
@@ -57,23 +68,23 @@ class Poster:
         """Sets each one's `routed` or `error`."""
         if not all(each.packed.startswith(_TO_DEFAULT_EXCHANGE) for each in postings):
             self._exchanges.refresh()
-        plans: dict[tuple[bytes, str | None, bool], _Plan] = {}
+        plans: dict[tuple[bytes, str | None, bool, bool], _Plan] = {}
         shares: dict[str, list[tuple[Posting, bytes]]] = {}
         bridged: list[tuple[Posting, Draft]] = []
         now = int(time.time() * 1000)
         for posting in postings:
-            kind = posting.packed, posting.guest, posting.name is not None
+            kind = posting.packed, posting.guest, posting.name is not None, posting.copied
             try:
                 plan = plans.get(kind) or plans.setdefault(kind, self._plan(*kind))
             except RequestError as error:
                 posting.error = error
                 continue
             message = Message(plan.channel, RAW, posting.body, plan.sender, now, ttl_ms=plan.ttl_ms)
-            message.properties = posting.packed
+            message.properties = plan.packed
+            # A dead letter is a new message, though its message_id is that of the first.
+            message.key = names.OWN_KEY + posting.name if posting.name else plan.key
             if plan.queues is None:
-                # A dead letter is a new message, though its message_id is that of the first.
-                message.key = names.OWN_KEY + posting.name if posting.name else plan.key
-                bridged.append((posting, Draft(message, posting.index + (0 if posting.guest else BY_BACKEND), True)))
+                bridged.append((posting, _Bridged(message, posting)))
             elif plan.queues:
                 entry = posting, items.encode(message, name=posting.name, priority=plan.priority)
                 for queue in plan.queues:
@@ -104,21 +115,29 @@ class Poster:
                 for position in refused:
                     shares[queue][position][0].error = QueueFull("a queue is full")
 
-    def _plan(self, packed: bytes, guest: str | None, is_dead: bool) -> _Plan:
+    def _plan(self, packed: bytes, guest: str | None, is_dead: bool, copied: bool) -> _Plan:
         sent = envelope.from_amqp(packed)
         assert sent
         name, key = sent.exchange.decode(errors="replace"), sent.routing_key.decode(errors="replace")
-        if guest and (name or key).startswith(bridge.OWN_PREFIX):
-            raise Forbidden(f"a guest may not publish to {quoted(name or key)}")
+        fields = properties.split(sent.properties)
+        headers, keys = fields.get("headers", b""), [key]
+        if copied and copies.CC in headers:
+            keys += [each.decode(errors="replace") for each in copies.keys_in(headers, copies.CC, copies.BCC)]
+            packed = copies.without_bcc(sent).pack()
+        for target in ([name] if name else keys) if guest else ():
+            if target.startswith(bridge.OWN_PREFIX):
+                raise Forbidden(f"a guest may not publish to {quoted(target)}")
         if self._exchanges.get(name).internal and (is_built_in(name) or not is_dead):
             raise Forbidden(f"cannot publish to internal exchange {quoted(name)}")
-        fields = properties.split(sent.properties)
         ttl_ms = int(fields["expiration"]) if "expiration" in fields else None
-        headers = fields.get("headers", b"")
         if name not in bridge.EXCHANGES:
-            return _Plan(self._exchanges.route(name, key, headers), key, ttl_ms, fields.get("priority", b"\0")[0])
+            queues = self._exchanges.route(name, keys, headers)
+            return _Plan(packed, queues, key, ttl_ms, fields.get("priority", b"\0")[0])
+        if keys[1:] and not is_dead:
+            raise BadRequest(f"CC and BCC are not supported on {quoted(name)}: publish to each routing key")
         message_id, sender = fields.get("message_id"), tables.content_of(b"S", tables.split(headers).get(bridge.FROM))
         return _Plan(
+            packed,
             None,
             _channel_for(name, _text(sent.routing_key, "the routing key")),
             None if ttl_ms is None else max(1, ttl_ms),

@@ -170,7 +170,7 @@ def pull(context: Context, request: Pull, name: str, has_left: Callable[[], bool
 
 def _shown(item: Item, more: bytes = b"") -> bytes:
     if sent := envelope.from_amqp(item.message.properties):
-        more += b',"exchange":' + jsonio.dump(sent.exchange.decode())
+        more += b',"exchange":' + jsonio.dump(sent.exchange.decode(errors="replace"))
     return b'{%b,"attempt":%d%b}' % (render.members(item.message, item.message.channel), item.tries + 1, more)
 
 

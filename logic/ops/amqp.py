@@ -91,14 +91,18 @@ def declare_exchange(context: Context, call: Call) -> dict[str, object]:
         raise BadRequest(f"unknown exchange type {quoted(options['exchange_type'])}")
     arguments.refuse_unknown(options["arguments"], ())
     alternate = options["arguments"].get(_ALTERNATE)
-    if alternate is not None and (type(alternate) is not str or alternate in bridge.EXCHANGES or not alternate):
+    if alternate is not None and (type(alternate) is not str or alternate in bridge.EXCHANGES):
         raise BadRequest(f"invalid arg {_ALTERNATE}: {quoted(alternate)} cannot be an alternate exchange")
+    open_to(call, alternate or "")
     wanted = Exchange(
         name, options["exchange_type"], options["durable"], options["auto_delete"], options["internal"], alternate
     )
     if not (found := exchanges.find(name)):
         _require_own_name(name)
         found = exchanges.add(wanted)
+    if name == bridge.EVENTS:
+        # kombu declares each exchange that it binds to, and has no word for `internal`.
+        wanted = wanted._replace(internal=found.internal)
     arguments.require_same(f"exchange {quoted(name)}", wanted._asdict(), found._asdict())
     return {}
 

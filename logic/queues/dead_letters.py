@@ -4,11 +4,11 @@ import struct
 from typing import NamedTuple
 
 from longline.common import envelope, names
-from longline.common.amqp import bridge
+from longline.common.amqp import bridge, properties
 from longline.common.errors import Unavailable
 from longline.common.logs import log
 from longline.common.rpc.messages import Message
-from longline.logic.amqp import deaths
+from longline.logic.amqp import copies, deaths
 from longline.logic.amqp.posting import Poster, Posting
 from longline.logic.events.drafts import DEAD_LETTER, Event
 from longline.logic.publisher import Publisher
@@ -86,12 +86,20 @@ def _posting(index: int, letter: DeadLetter) -> Posting | None:
         return None
     (sent, body), destination = found, letter.destination
     reason = "delivery_limit" if letter.reason == "retries" else letter.reason
-    recorded, cycle = deaths.record(sent, name_of(letter.queue), reason)
+    has_died_before = (letter.message.key or "").startswith(names.OWN_KEY)
+    recorded, cycle = deaths.record(sent, name_of(letter.queue), reason, is_first=not has_died_before)
     key = destination["key"].encode() if "key" in destination else sent.routing_key
     posting = Posting(
         index, envelope.Amqp(destination["exchange"].encode(), key, recorded).pack(), body, name=letter.name
     )
-    posting.avoid = {names.WORK_QUEUE + name for name in cycle}
+    posting.avoid, posting.copied = {names.WORK_QUEUE + name for name in cycle}, "key" not in destination
+    if destination == {"exchange": ""}:
+        # Its publisher chose these keys, and may be a guest, who must not get into the queue of the webhooks.
+        keys = sent.routing_key, *copies.keys_in(properties.split(recorded)["headers"], copies.CC)
+        named = (each.decode(errors="replace") for each in keys)
+        posting.avoid |= {names.WORK_QUEUE + name for name in named if name.startswith(bridge.OWN_PREFIX)} - {
+            letter.queue
+        }
     return posting
 
 

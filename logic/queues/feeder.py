@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 
 from longline.common import names
+from longline.common.amqp import bridge
 from longline.logic.courier import Origin
 from longline.logic.queues import items
 from longline.logic.queues.store import Queues
@@ -21,7 +22,7 @@ def feed(
     encoded: dict[Draft, bytes] = {}
     for draft in drafts:
         for queue in bound.get(draft.message.channel, ()):
-            if draft.durable or queue.startswith(names.SHARED_QUEUE):
+            if (draft.durable or queue.startswith(names.SHARED_QUEUE)) and queue not in draft.avoid:
                 shares.setdefault(queue, []).append(draft)
                 if draft not in encoded:
                     encoded[draft] = _item(draft)
@@ -40,4 +41,5 @@ def _item(draft: Draft) -> bytes:
         message = copy(message)
         message.ttl_ms = min(message.ttl_ms or _LIVE_MS, _LIVE_MS)
     # A sender's resend comes under another stamp. It must reach a queue that the first try missed, and no other.
-    return items.encode(message, name=f"{message.id} {message.channel}" if message.key and message.id else None)
+    name = f"{message.id} {message.channel}" if message.key and message.id else None
+    return items.encode(message, name=name, priority=bridge.priority_of(message) if message.properties else 0)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from longline.common import names
+from longline.common.amqp import bridge
 from longline.common.errors import BadRequest, Conflict, NotFound, RateLimited, quoted
-from longline.common.rpc.messages import Item
+from longline.common.rpc.messages import Item, Message
 from longline.common.topics import matches_any
 from longline.logic.queues import items
 from longline.logic.queues.pulls import PULL_BYTES, Pulled, Pulls, Receipt, Waiting
@@ -115,9 +116,14 @@ class WorkQueues:
         waiting, moved = dead.ready if dead else 0, 0
         most = min(most, waiting, self._queues.room_in(found))
         while moved < most and (pulled := self._pulls.pull(queue + DEAD, min(_SLICE, most - moved))):
-            self._add(queue, [items.encode(item.message, name=f"{each.born} {each.seq}") for each, item in pulled])
-            self._pulls.settle(queue + DEAD, "acked", [receipt for receipt, _ in pulled])
-            moved += len(pulled)
+            refused = self._add(queue, [_again(item.message, f"{each.born} {each.seq}") for each, item in pulled])
+            moved += len(pulled) - len(refused)
+            # Unless the queue has made a new dead letter of what it refused, the old one must stay.
+            kept = [] if found.rules.overflow == "reject-publish-dlx" else [pulled[at][0] for at in refused]
+            self._pulls.settle(queue + DEAD, "acked", list({receipt for receipt, _ in pulled}.difference(kept)))
+            if refused:
+                self._pulls.settle(queue + DEAD, "returned", kept)
+                break
         return {"moved": moved, "left": waiting - moved}
 
     def rewind(self, name: str, since: int) -> int:
@@ -133,7 +139,7 @@ class WorkQueues:
             while True:
                 [page] = self._reader.read([query])
                 old = [message for message in page.messages if message.time <= until]
-                if refused := self._add(queue, [items.encode(message) for message in old]):
+                if refused := len(self._add(queue, [_again(message) for message in old])):
                     raise RateLimited(f"the queue is full, after {count + len(old) - refused} messages were added")
                 count += len(old)
                 if not page.more or len(old) < len(page.messages):
@@ -141,17 +147,21 @@ class WorkQueues:
                 query = query._replace(direction="after", place=page.last, time=0)
         return count
 
-    def _add(self, queue: str, encoded: list[bytes]) -> int:
-        """Returns how many it refused."""
+    def _add(self, queue: str, encoded: list[bytes]) -> list[int]:
+        """Returns the positions of those that it refused."""
         with self._stamps.borrow() as stamp:
             refused = self._queues.put({queue: encoded}, stamp)[queue]
         if refused is None:
             raise _missing(name_of(queue))
-        return len(refused)
+        return refused
 
     def _describe(self, queues: list[str]) -> list[dict[str, object]]:
         found = self._queues.declare([each for queue in queues for each in (queue, queue + DEAD)])
         return [_shown(*each) for each in zip(queues, found[::2], found[1::2], strict=True) if each[1]]
+
+
+def _again(message: Message, name: str | None = None) -> bytes:
+    return items.encode(message, name=name, priority=bridge.priority_of(message))
 
 
 def _shown(queue: str, found: Summary | None, dead: Summary | None) -> dict[str, object]:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from longline.common import places
@@ -51,6 +51,9 @@ class Draft:
     """A message on its way in. An append fills in the message's id, seq and time, or else `error`."""
 
     __slots__ = ("duplicate", "durable", "error", "index", "message", "online", "queued", "refused")
+
+    # The queues that it must not enter, though they are bound to its channel.
+    avoid: Collection[str] = ()
 
     def __init__(self, message: Message, index: int, durable: bool) -> None:
         self.message = message

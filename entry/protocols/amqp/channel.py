@@ -42,7 +42,7 @@ class Channel:
         self.number, self.shared = number, shared
         # From our channel.close or close-ok on, the client is told nothing more.
         self.closed = False
-        self.last_queue = ""
+        self.last_queue = self.reply_queue = ""
         self.transaction: Transaction | None = None
 
         # The tag of the last message published, or None without confirms.

@@ -68,8 +68,7 @@ def _take_method(channel: Channel, said: Any, cause: bytes) -> Flow[None] | None
     if isinstance(said, commands.Channel.Open):
         raise ConnectionFault(Code.CHANNEL_ERROR, "second 'channel.open' seen")
     if rule is None:
-        code = Code.CHANNEL_ERROR if said.name.startswith("Connection.") else Code.COMMAND_INVALID
-        raise ConnectionFault(code, f"a client may not send {said.name} on a channel")
+        raise ConnectionFault(Code.COMMAND_INVALID, f"a client may not send {said.name} on a channel")
     steps = rule(channel, said)
     return steps and _in_order(channel, steps, cause)
 

@@ -10,7 +10,7 @@ from longline.common import names
 from longline.common.amqp import bridge
 from longline.common.errors import quoted
 from longline.common.rpc.messages import Item
-from longline.entry.protocols.amqp import frames
+from longline.entry.protocols.amqp import direct_replies, frames
 from longline.entry.protocols.amqp.channel import Channel, Delivery
 from longline.entry.protocols.amqp.faults import ChannelFault, Code, ConnectionFault, granted
 from longline.entry.protocols.amqp.sources import Source
@@ -101,6 +101,8 @@ def consume(channel: Channel, said: Basic.Consume) -> Flow[None]:
     for argument, value in (said.arguments or {}).items():
         if argument.startswith("x-") and value:
             raise ChannelFault(Code.PRECONDITION_FAILED, f"the argument {quoted(argument)} is not supported")
+    if name == direct_replies.NAME:
+        name = yield from direct_replies.make_queue(channel, said)
     yield from channel.shared.sources.verify(names.WORK_QUEUE + name)
     source = _source_for(channel, name)
     consumer = Consumer(channel, source, tag, said.no_ack, said.exclusive)

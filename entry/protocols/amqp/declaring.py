@@ -9,7 +9,7 @@ from pamqp.commands import Exchange, Queue
 from longline.common import names
 from longline.entry.protocols.amqp import frames
 from longline.entry.protocols.amqp.channel import Channel
-from longline.entry.protocols.amqp.faults import ChannelFault, granted
+from longline.entry.protocols.amqp.faults import ChannelFault, Code, granted
 from longline.entry.protocols.stateful import Flow, errand
 
 
@@ -21,7 +21,9 @@ def _ask(op: str, said: base.Frame, tie: str | None = None, **changes: object) -
 
 def declare_queue(channel: Channel, said: Queue.Declare) -> Flow[None]:
     sources = channel.shared.sources
-    name = channel.queue_named(said.queue) if said.passive else said.queue or f"amq.gen-{secrets.token_urlsafe(16)}"
+    if said.passive and not said.queue:
+        raise ChannelFault(Code.NOT_FOUND, "no queue ''")
+    name = said.queue or f"amq.gen-{secrets.token_urlsafe(16)}"
     queue = names.WORK_QUEUE + name
     yield from sources.verify(queue)
     claims = said.exclusive and not said.passive and queue not in sources.owned

@@ -18,7 +18,7 @@ HEARTBEAT_SECONDS: Final = 60
 _LEAST_FRAME_MAX = 4096
 _CAPABILITIES = (
     *("publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify"),
-    *("connection.blocked", "authentication_failure_close", "per_consumer_qos"),
+    *("connection.blocked", "authentication_failure_close", "per_consumer_qos", "direct_reply_to"),
 )
 
 START: Final = frames.method(
@@ -51,7 +51,7 @@ def login(said: Connection.StartOk) -> Errand:
 
 
 def limits(said: Connection.TuneOk) -> tuple[int, int]:
-    """The highest channel, and the largest frame."""
+    """The most channels, and the largest frame."""
     channels, frame_max = said.channel_max or CHANNEL_MAX, said.frame_max or FRAME_MAX
     if channels > CHANNEL_MAX:
         raise ConnectionFault(Code.NOT_ALLOWED, f"channel_max is {channels}, and at most {CHANNEL_MAX} is allowed")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pamqp import commands
 from pamqp.commands import Connection
 
-from longline.common.amqp.refusals import NoRoom
+from longline.common.amqp.refusals import NoRoom, QueueFull
 from longline.common.errors import Close, quoted
 from longline.common.rpc.messages import Message
 from longline.entry.protocols.amqp import channel_methods, frames, handshake, publishing
@@ -100,7 +100,7 @@ class Amqp(Stateful):
             channel
             and not channel.closed
             and 0 < kind <= frames.BODY
-            and not (kind == frames.METHOD and self._cause == frames.CLOSE_CHANNEL)
+            and not (kind == frames.METHOD and self._cause == frames.CLOSE_CHANNEL and not channel.packed)
         ):
             steps = channel_methods.take(channel, kind, payload)
         else:
@@ -121,29 +121,30 @@ class Amqp(Stateful):
         if kind == frames.HEARTBEAT and not number:
             self.emit(b"")
         elif kind not in (frames.METHOD, frames.HEADER, frames.BODY):
-            raise ConnectionFault(Code.FRAME_ERROR, f"a frame of type {kind} does not belong on channel {number}")
+            code = Code.UNEXPECTED_FRAME if kind == frames.HEARTBEAT else Code.FRAME_ERROR
+            raise ConnectionFault(code, f"a frame of type {kind} does not belong on channel {number}")
         elif channel := self._channels.get(number):
             # All else that comes for a channel which we have closed was sent before the client knew.
             if kind == frames.METHOD and payload.startswith(frames.CLOSE_CHANNEL):
                 return self._close_channel(channel)
             if kind == frames.METHOD and payload.startswith(frames.CLOSE_CHANNEL_OK):
                 del self._channels[number]
+        elif kind != frames.METHOD:
+            raise ConnectionFault(Code.UNEXPECTED_FRAME, f"expected a method on channel {number}, and got content")
         elif number:
-            self._open_channel(number, payload if kind == frames.METHOD else b"")
-        elif kind == frames.METHOD:
-            return self._on_connection(frames.decode(payload))
+            self._open_channel(number, payload)
         else:
-            raise ConnectionFault(Code.UNEXPECTED_FRAME, "content does not belong on channel 0")
+            return self._on_connection(frames.decode(payload))
         return None
 
     def _open_channel(self, number: int, method: bytes) -> None:
         # Both sides may have closed it at once, and then each answers the other.
         if method.startswith(frames.CLOSE_CHANNEL_OK):
             return
-        if self._expected or not (method and isinstance(frames.decode(method), commands.Channel.Open)):
+        if self._expected or not isinstance(frames.decode(method), commands.Channel.Open):
             raise ConnectionFault(Code.CHANNEL_ERROR, f"channel {number} is not open: expected 'channel.open'")
-        if number > self._channel_max:
-            raise ConnectionFault(Code.NOT_ALLOWED, f"channel {number} is over the channel_max of {self._channel_max}")
+        if len(self._channels) >= self._channel_max:
+            raise ConnectionFault(Code.NOT_ALLOWED, f"the channel_max of {self._channel_max} has been reached")
         self._channels[number] = Channel(number, self._shared)
         self._channels[number].say(commands.Channel.OpenOk())
 
@@ -213,7 +214,9 @@ class Amqp(Stateful):
             if not call.channel.closed:
                 publishing.tell_of_refusal(call, failure)
         except ChannelFault as fault:
-            channel_methods.fail(call.channel, fault, frames.PUBLISH)
+            channel_methods.fail(
+                call.channel, fault, frames.COMMIT if failure.code == QueueFull.code else frames.PUBLISH
+            )
 
     def _unblock(self) -> bytes:
         was_blocked, self._blocked = self._blocked, False

@@ -10,7 +10,7 @@ from longline.common.amqp.refusals import NoRoute, QueueFull
 from longline.common.bodies import RAW
 from longline.common.errors import Unavailable, quoted
 from longline.common.rpc.messages import Request
-from longline.entry.protocols.amqp import frames
+from longline.entry.protocols.amqp import direct_replies, frames
 from longline.entry.protocols.amqp.channel import Channel
 from longline.entry.protocols.amqp.faults import ChannelFault, Code, ConnectionFault
 from longline.entry.protocols.base import Call
@@ -19,6 +19,7 @@ from longline.entry.protocols.stateful import Failure, give_up
 MAX_TRANSACTION_BYTES = 64 * 1024 * 1024
 # What a message that waits for its commit costs beside its own bytes.
 _OVERHEAD = 600
+_DIRECT_REPLY = direct_replies.NAME.encode()
 _NO_ROUTE = frames.RETURN + Code.NO_ROUTE.to_bytes(2) + frames.short(b"NO_ROUTE")
 
 
@@ -47,7 +48,8 @@ def take_header(channel: Channel, header: bytes) -> None:
     if not channel.packed or channel.missing or not header.startswith(b"\0<"):
         raise ConnectionFault(Code.UNEXPECTED_FRAME, "a content header must follow basic.publish, and be of its class")
     size, limit, described = int.from_bytes(header[4:12]), channel.shared.rules.max_message_bytes, header[12:]
-    _check(described)
+    if _check(described):
+        described = direct_replies.addressed(channel, described)
     if size > limit:
         raise ChannelFault(Code.PRECONDITION_FAILED, f"message size {size} is larger than max_message_bytes, {limit}")
     channel.packed += described
@@ -57,8 +59,11 @@ def take_header(channel: Channel, header: bytes) -> None:
 
 
 @lru_cache(maxsize=64)
-def _check(described: bytes) -> None:
-    """Consumers get these bytes as they are, so any that would break one must stop here."""
+def _check(described: bytes) -> bool:
+    """Consumers get these bytes as they are, so any that would break one must stop here.
+
+    Returns whether they ask for a direct reply.
+    """
     try:
         fields = properties.split(described)
         tables.check(fields.get("headers", b""))
@@ -70,6 +75,7 @@ def _check(described: bytes) -> None:
         raise ChannelFault(
             Code.PRECONDITION_FAILED, f"invalid expiration {shown}: it must be milliseconds, up to ten years"
         )
+    return fields.get("reply_to") == _DIRECT_REPLY
 
 
 def take_body(channel: Channel, part: bytes) -> None:

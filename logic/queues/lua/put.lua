@@ -33,23 +33,14 @@ local function put(q, arguments)
     in_slices('ZADD', q.ready, ranks)
     writes, ranks = {}, {}
   end
-  local function has_room(size)
-    while q.length >= most or q.bytes + size > most_bytes do
-      if rules.overflow ~= 'drop-head' then return false end
-      flush()
-      local seq, first = first_ready(q)
-      if not seq then return false end
-      bury_ready(q, seq, first, 'maxlen')
-    end
-    return true
-  end
 
   for at = 2, #arguments do
     local item = arguments[at]
     local _, _, priority, ttl, size, wait, name = struct.unpack(ITEM, item)
     if name == UNNAMED or not redis.call('ZSCORE', q.seen, name) then
       if ttl > 0 or priority > 0 or rules.ttl then item = with_expiry(q, item, priority, ttl) end
-      local fits = has_room(size)
+      local has_room = q.length < most and q.bytes + size <= most_bytes
+      local fits = has_room or rules.overflow == 'drop-head'
       if fits then
         q.last, q.length, q.bytes, q.largest = q.last + 1, q.length + 1, q.bytes + size, math.max(q.largest, #item)
         local seq = string.format('%d', q.last)
@@ -59,12 +50,16 @@ local function put(q, arguments)
         elseif not (rules.ordered and lines_up(q, seq, item)) then
           ranks[#ranks + 1], ranks[#ranks + 2], q.to_wake = string.format('%d', rank_of(q.last, item)), seq, q.to_wake + 1
         end
-      elseif rules.overflow == 'drop-head' or rules.overflow == 'reject-publish-dlx' then
+        if not has_room then
+          flush()
+          drop_heads(q, most, most_bytes, math.huge)
+        end
+      elseif rules.overflow == 'reject-publish-dlx' then
         dead_letter(q, item, 'maxlen')
       else
         q.dropped = q.dropped + 1
       end
-      if not fits and rules.overflow ~= 'drop-head' then
+      if not fits then
         refused[#refused + 1] = at - 2
       elseif name ~= UNNAMED then
         named = redis.call('ZADD', q.seen, now, name)

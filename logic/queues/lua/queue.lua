@@ -149,6 +149,15 @@ local function bury_ready(q, seq, item, reason)
   bury(q, seq, item, reason)
 end
 
+local function drop_heads(q, most, most_bytes, count)
+  while count > 0 and (q.length > most or q.bytes > most_bytes) do
+    local seq, item = first_ready(q)
+    if not seq then break end
+    bury_ready(q, seq, item, 'maxlen')
+    count = count - 1
+  end
+end
+
 -- A held message comes back: 'returned' untouched, 'failed', 'overdue', or 'rejected' for good.
 local function give_back(q, seq, how)
   local item, rules = redis.call('HGET', q.items, seq), q.rules
@@ -234,6 +243,10 @@ local function keep_house(q)
   if not q.exists then return end
   if q.will_at > 0 and q.will_at <= now then send_will(q) end
   if q.ends > 0 and q.ends <= now then return destroy(q) end
+  -- What has come back may have overfilled it.
+  if q.rules.overflow == 'drop-head' then
+    drop_heads(q, q.rules.max_length or math.huge, q.rules.max_bytes or math.huge, slice_of(q, SLICE))
+  end
   if q.timed == 0 then return end
   for _, seq in ipairs(redis.call('ZRANGE', q.timers, '-inf', now, 'BYSCORE', 'LIMIT', 0, slice_of(q, SLICE))) do
     if redis.call('ZSCORE', q.held, seq) then
