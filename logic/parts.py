@@ -101,12 +101,12 @@ class Parts:
         self.nodes = Nodes(self.leases, self.courier, self.watch)
         self.retained = Retained(database, settings)
         self.counters = Counters(self.nodes.metrics, self.retained)
-        wills = Wills(self.publisher, self.retained, self.stamps)
+        self.wills = Wills(database, self.publisher, self.retained, self.stamps)
         dead_letters = DeadLetters(self.queues, self.poster, self.publisher, self.routes, self.stamps)
         self.tender = Tender(
             self.queues,
             self.registry,
-            {WILL: wills.publish, DEAD_LETTER: dead_letters.bury},
+            {WILL: self.wills.publish, DEAD_LETTER: dead_letters.bury},
             {
                 self.schedule.later: self.schedule.send,
                 undelivered.later: partial(undelivered.report, self.publisher.announce),

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from longline.common import jsonio
+from longline.common import jsonio, names
 from longline.common.bodies import body_member, take_body
 from longline.common.rpc.messages import Request
 from longline.logic import access
@@ -46,8 +46,8 @@ def _reading(context: Context, call: Call, channel: str) -> dict[str, object]:
 def _publish(context: Context, call: Call) -> dict[str, object]:
     draft = channels.draft_of(call)
     # The draft's channel has one name for an inbox, where the client has two.
-    message = draft.message
-    return {"channel": message.channel, "durable": draft.durable, "key": message.key, "ttl": call.options.get("ttl")}
+    channel, key = draft.message.channel, names.shown_key(draft.message.key)
+    return {"channel": channel, "durable": draft.durable, "key": key, "ttl": call.options.get("ttl")}
 
 
 def _send(context: Context, call: Call) -> dict[str, object]:

@@ -1,19 +1,51 @@
 """Publishing the wills of sessions whose connections have ended."""
 
+import time
+
+import gevent
+
 from longline.common import envelope, names
 from longline.common.errors import Unavailable
+from longline.logic.mqtt import scripts
 from longline.logic.mqtt.retained import Retained
 from longline.logic.publisher import Publisher
 from longline.logic.queues import items
-from longline.logic.queues.registry import Chore
+from longline.logic.queues.registry import WILL, Chore
 from longline.logic.store.log_writer import Draft, Stamps
+from longline.router.redis.database import Database
+from longline.router.redis.keys import key
+
+_BUSY_MS, _DONE_MS = 2000, 10_000
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.01, 0.5
 
 
 class Wills:
-    def __init__(self, publisher: Publisher, retained: Retained, stamps: Stamps) -> None:
-        self._publisher, self._retained, self._stamps = publisher, retained, stamps
+    def __init__(self, database: Database, publisher: Publisher, retained: Retained, stamps: Stamps) -> None:
+        self._database, self._publisher, self._retained, self._stamps = database, publisher, retained, stamps
 
     def publish(self, chores: list[Chore]) -> None:
+        """Two Logics can be given the same chore, and no key would stop a second live or retained copy."""
+        while chores:
+            marks = list(zip(chores, self._mark(chores, "busy", _BUSY_MS), strict=True))
+            if own := [chore for chore, mark in marks if mark is None]:
+                self._publish(own)
+                self._mark(own, "done", _DONE_MS)
+            if chores := [chore for chore, mark in marks if mark == b"busy"]:
+                gevent.sleep(_POLL_SECONDS)
+
+    def wait_for(self, session: str) -> None:
+        """Until the wills of its earlier connections are out, or for as long as a client can be kept waiting."""
+        deadline, chores = time.monotonic() + _PATIENCE_SECONDS, key("chores", session)
+        while time.monotonic() < deadline:
+            last = self._database.ask("LINDEX", chores, -1)
+            if not last or Chore.decode(session, last).kind != WILL:
+                return
+            gevent.sleep(_POLL_SECONDS)
+
+    def _mark(self, chores: list[Chore], mark: str, ms: int) -> list[bytes | None]:
+        return self._database.run(scripts.CLAIM, [((key("will", chore.name),), (mark, ms)) for chore in chores])
+
+    def _publish(self, chores: list[Chore]) -> None:
         drafts = []
         for index, chore in enumerate(chores):
             message = items.decode_unqueued(chore.payload)

@@ -40,6 +40,7 @@ OWN_OPS: dict[str, Op] = {
     "own.work": consuming.work,
     "own.open": mqtt.open_session,
     "own.open_with_will": mqtt.open_session,
+    "own.await_will": mqtt.await_will,
     "own.session": mqtt.edit_session,
     "own.share": mqtt.share,
     "own.retained": mqtt.retained,

@@ -16,7 +16,7 @@ _WITHHELD = Message("", 0, b"")
 
 
 def tie(context: Context, calls: list[Call]) -> None:
-    """Options: `consumers`, or as ties.py has it; `exclusive`; `linger`; and `owns`, if it stays tied all the same."""
+    """Options: `consumers`, or as ties.py has it; `exclusive`; `linger`; `member`; and `owns`, if it stays tied."""
     ties, node = context.parts.ties, context.batch.node
     calls = [call for call, _ in checked(calls, lambda call: open_to(call, name_of(call.request.channel or "")))]
     asks = [(Tie(call.turn.connection, call.request.channel or ""), call.options) for call in calls]
@@ -24,7 +24,13 @@ def tie(context: Context, calls: list[Call]) -> None:
     jobs = [
         (
             each.queue,
-            (context.id_of(call), options["consumers"], int(options.get("exclusive", 0)), options.get("linger", "")),
+            (
+                context.id_of(call),
+                options["consumers"],
+                int(options.get("exclusive", 0)),
+                options.get("linger", ""),
+                options.get("member", ""),
+            ),
         )
         for call, (each, options) in zip(calls, asks, strict=True)
     ]

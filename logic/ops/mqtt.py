@@ -45,19 +45,34 @@ def open_session(context: Context, calls: list[Call]) -> None:
     results = parts.queues.run(scripts.OPEN, jobs, (context.batch.deadline,), durable=True)
     losers: list[ConnectionId] = []
     unneeded = []
+    quits: list[Job] = []
     for (call, _), (status, *rest) in zip(accepted, results, strict=True):
         if status == b"late":
             call.refuse(Unavailable("the connection was delayed"))
         elif status == b"replaced":
             call.refuse(Conflict("a later connection has this client id")).close = Close.REPLACED
         else:
-            losers += map(ConnectionId.parse, rest[0])
+            rivals, flat, will_is_due, discarded = rest
+            losers += map(ConnectionId.parse, rivals)
             if status == b"none" and call in ties:
                 unneeded.append(ties[call])
-            fields = [part.decode() for part in rest[1]]
-            call.answer({"status": status.decode(), "fields": dict(zip(fields[::2], fields[1::2], strict=True))})
+            quits += [(queue, (_session(call),)) for queue in _shared_queues(discarded)]
+            fields = {name.decode(): value.decode() for name, value in zip(flat[::2], flat[1::2], strict=True)}
+            call.answer({"status": status.decode(), "fields": fields, "will_is_due": bool(will_is_due)})
     parts.ties.forget(node, unneeded)
     parts.courier.kick(losers, Close.REPLACED)
+    if quits:
+        parts.queues.run(scripts.QUIT, quits)
+
+
+def _shared_queues(subscriptions: list[bytes]) -> list[str]:
+    shared = [name for name in map(bytes.decode, subscriptions) if name.startswith(names.SHARE_PREFIX)]
+    return [names.SHARED_QUEUE + name.removeprefix(names.SHARE_PREFIX) for name in shared]
+
+
+def await_will(context: Context, calls: list[Call]) -> None:
+    for call, _ in checked(calls, lambda call: context.leave_lane()):
+        context.parts.wills.wait_for(_session(call))
 
 
 def _will(call: Call) -> bytes:

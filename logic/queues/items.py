@@ -3,6 +3,7 @@
 import hashlib
 import struct
 
+from longline.common import envelope
 from longline.common.rpc.messages import Item, Message
 from longline.logic.store import entries
 
@@ -19,7 +20,7 @@ def encode(message: Message, *, name: str | None = None, priority: int = 0, dela
         0,
         priority,
         _NEVER if message.ttl_ms is None else (max(message.ttl_ms, 0) + 1).to_bytes(6),
-        len(message.body),
+        len(message.body) + len(envelope.for_mqtt(message).properties),
         delay_ms.to_bytes(6) if delay_ms else _NEVER,
         _UNNAMED if name is None else hashlib.blake2b(name.encode(), digest_size=8).digest(),
         len(channel),

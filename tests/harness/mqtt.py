@@ -1,5 +1,6 @@
 """An MQTT client that does nothing by itself, so that a test sees every packet and can send any."""
 
+import itertools
 import socket
 import struct
 from types import SimpleNamespace
@@ -123,9 +124,9 @@ def decode(first, body, version):
 class MqttClient:
     """`version` is 4 for 3.1.1, or 5. Keywords that are not named are properties."""
 
-    def __init__(self, port, version=5):
+    def __init__(self, port, version=5, sock=None):
         self.version, self.last_id = version, 0
-        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
+        self.socket = sock or socket.create_connection(("127.0.0.1", port), PATIENCE)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._stream = self.socket.makefile("rb")
         # Messages that came while an answer was being waited for.
@@ -139,9 +140,13 @@ class MqttClient:
         try:
             if not (head := self._stream.read(2)):
                 return None
-            while head[-1] > 127:
-                head += self._stream.read(1)
-            return decode(head[0], self._stream.read(_Reader(head[1:]).read("v")), self.version)
+            while head[-1] > 127 and (more := self._stream.read(1)):
+                head += more
+            if len(head) < 2 or head[-1] > 127:
+                return None
+            size = _Reader(head[1:]).read("v")
+            body = self._stream.read(size)
+            return decode(head[0], body, self.version) if len(body) == size else None
         except ConnectionResetError:
             return None
 
@@ -216,6 +221,11 @@ class MqttClient:
             assert self.expect("PUBREL").id == got.id
             self.answer("PUBCOMP", got.id)
         return got
+
+    def until_marker(self, sender, topic, qos=1):
+        """The messages ahead of a marker that is sent now. Send it the way that an unwanted one would have come."""
+        sender.publish(topic, marker := unique("marker"), qos)
+        return list(itertools.takewhile(lambda got: got.payload != marker.encode(), iter(self.message, None)))
 
     def ping(self):
         self.send(packet(0xC0))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from enum import IntEnum
 from typing import Any
 
-from longline.entry.protocols.mqtt.codes import malformed, protocol_error
+from longline.entry.protocols.mqtt.codes import Reason, Violation, malformed, protocol_error
 
 
 class Property(IntEnum):
@@ -35,6 +35,10 @@ class Property(IntEnum):
 FORWARDED = frozenset(
     (Property.PAYLOAD_FORMAT, Property.CONTENT_TYPE, Property.RESPONSE_TOPIC, Property.CORRELATION_DATA, Property.USER)
 )
+
+
+# Reading more would hold up the Entry's other clients.
+_PROPERTIES_BYTES = 64 * 1024
 
 
 def varint(number: int) -> bytes:
@@ -94,12 +98,12 @@ class Fields:
             return number
         raise protocol_error("a packet identifier is 0 (MQTT-2.2.1-3)")
 
-    def varint(self) -> int:
+    def varint(self, *, may_be_padded: bool = False) -> int:
         number = 0
         for shift in range(0, 28, 7):
             byte = self.byte()
             number |= (byte & 127) << shift
-            if byte < 128 and (byte or not shift):
+            if byte < 128 and (byte or not shift or may_be_padded):
                 return number
             if not byte:
                 break
@@ -117,6 +121,8 @@ class Fields:
     def properties(self, allowed: Collection[Property]) -> tuple[dict[int, Any], bytes]:
         """Their values, and the bytes of those that are forwarded."""
         inner = Fields(self.take(self.varint()))
+        if inner.left > _PROPERTIES_BYTES:
+            raise Violation(Reason.PACKET_TOO_LARGE, f"a packet's properties are over {_PROPERTIES_BYTES} bytes")
         values: dict[int, Any] = {}
         forwarded = []
         while inner.left:

@@ -131,7 +131,7 @@ class Inbound(State):
             self._unanswered -= self._terms.version == packets.V5
         key = unreleased.get(packet_id)
         if key == "":
-            # It is stored, or soon will be. The answer must still wait for its turn (MQTT-4.6.0-3).
+            # It is stored, or soon will be. The answer must still wait for its turn (4.6).
             again = errand("own.turn")
             again.then = partial(self._on_repeated, packet_id)
             self.emit(again)

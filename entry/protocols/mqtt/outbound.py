@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 from longline.common import envelope, jsonio, names
 from longline.common.bodies import DATA, LEAVERS, NO_BODY
 from longline.common.envelope import for_mqtt
-from longline.common.rpc.messages import Item, Message, Request
+from longline.common.rpc.messages import Item, Message, Reply, Request
 from longline.entry.protocols.base import Call, Signal, Wire
 from longline.entry.protocols.mqtt import packets
 from longline.entry.protocols.mqtt.codes import Reason, protocol_error
@@ -15,7 +16,7 @@ from longline.entry.protocols.mqtt.outbox import Outbox, Parcel
 from longline.entry.protocols.mqtt.state import State
 from longline.entry.protocols.mqtt.table import GAP, Subscription
 from longline.entry.protocols.mqtt.terms import NO_LIMIT
-from longline.entry.protocols.stateful import errand, give_up
+from longline.entry.protocols.stateful import errand, give_up, result_of
 from longline.entry.protocols.tap import Tap
 
 _TAKE_MOST = 256
@@ -66,7 +67,7 @@ class Outbound(State):
         topic = names.as_shown(channel) if channel[0] == "$" else channel
         if not (matching := self._table.matching(topic)):
             return b""
-        if self._rare and self._rare.searches:
+        if self._rare and self._rare.searches and any(for_mqtt(message).retain for message in messages):
             self._rare.overtaken.add(topic)
         sent = []
         for message in messages:
@@ -75,12 +76,17 @@ class Outbound(State):
             parcel = self._parcel(message, matching, from_session=False)
             if parcel is None:
                 continue
-            if parcel.qos and topic == names.INBOX and message.id:
-                parcel.number_for_inbox()
-                inbox = self._more.inbox = self._more.inbox or deque()
-                inbox.append(parcel)
-            sent.append(self._offer(parcel))
+            is_inbox = parcel.qos and topic == names.INBOX and message.id
+            sent.append(self._offer_from_inbox(parcel) if is_inbox else self._offer(parcel))
         return sent[0] if len(sent) == 1 else b"".join(sent)
+
+    def _offer_from_inbox(self, parcel: Parcel) -> bytes:
+        parcel.number_for_inbox()
+        data = self._offer(parcel)
+        if not parcel.released:
+            inbox = self._more.inbox = self._more.inbox or deque()
+            inbox.append(parcel)
+        return data
 
     def _parcel(self, message: Message, matching: list[Subscription], *, from_session: bool) -> Parcel | None:
         """MQTT-3.3.4-2 to -4, 3.8.3-3 and 3.3.1-12"""
@@ -159,10 +165,11 @@ class Outbound(State):
 
     def _from_session(self, item: Item) -> Parcel | None:
         message = item.message
-        if not message.channel:
+        if not (message.channel or item.released):
             return None
-        parcel = self._parcel(message, self._table.matching(message.channel), from_session=True)
-        if item.tries and not (parcel and parcel.qos):
+        matching = self._table.matching(message.channel) if message.channel else []
+        parcel = self._parcel(message, matching, from_session=True)
+        if item.released or (item.tries and not (parcel.qos if parcel else matching)):
             # A delivery that has begun is completed, whatever has become of its subscription (MQTT-3.10.4-3).
             parcel = Parcel(message, for_mqtt(message).qos, False, None)
         if parcel:
@@ -186,12 +193,13 @@ class Outbound(State):
     # Acknowledgements.
 
     def _acknowledged(self, first: int, packet_id: int, reason: int) -> None:
-        """One for an unknown identifier is passed over: it may answer what an earlier connection sent."""
+        """The caller sees to `_move_on`, once for a run of these."""
         parcel = self._outbox.in_flight.get(packet_id) if self._outbox else None
         if parcel is None or self._outbox is None:
-            if first == packets.PUBREC and reason < Reason.UNSPECIFIED_ERROR:
-                unknown = b"%c" % Reason.PACKET_ID_NOT_FOUND if self._terms.version == packets.V5 else b""
-                self.emit(packets.packet(packets.PUBREL, packet_id.to_bytes(2), unknown))
+            # It may answer what an earlier connection sent. A PUBREL would let the resend pass for a new message.
+            is_owed = first == packets.PUBREC and reason < Reason.UNSPECIFIED_ERROR and not self._terms.persistent
+            unknown = b"%c" % Reason.PACKET_ID_NOT_FOUND if self._terms.version == packets.V5 else b""
+            self.emit(packets.packet(packets.PUBREL, packet_id.to_bytes(2), unknown) if is_owed else b"")
             return
         if (parcel.qos == 1) != (first == packets.PUBACK) or (first == packets.PUBCOMP and not parcel.released):
             raise protocol_error(f"that is not the answer that packet {packet_id} is waiting for")
@@ -200,23 +208,26 @@ class Outbound(State):
         else:
             del self._outbox.in_flight[packet_id]
             self._conclude(parcel)
-            self._move_on()
 
     def _received(self, parcel: Parcel) -> None:
         """After its PUBREL a message must never be sent again (MQTT-4.3.3-6), so the session knows of it first."""
         answer = packets.packet(packets.PUBREL, parcel.packet_id.to_bytes(2))
         parcel.released = True
         if parcel.tap:
-            self._tell(
-                errand("own.work", parcel.tap.queue, turn=0, most=0, settle={"released": str(parcel.seq)}), answer
-            )
+            note = errand("own.work", parcel.tap.queue, turn=0, most=0, settle={"released": str(parcel.seq)})
+            note.then = partial(self._on_noted, answer)
+            self.emit(note)
         else:
             self.emit(answer)
+
+    def _on_noted(self, answer: bytes, reply: Reply) -> None:
+        if result_of(reply)["status"] != "ok":
+            raise give_up("Redis no longer has this connection's session")
+        self.emit(answer)
 
     def _conclude(self, parcel: Parcel) -> None:
         if parcel.tap:
             parcel.tap.settle("acked", parcel.seq)
-            parcel.tap.pump()
         elif self._rare and (inbox := self._rare.inbox):
             parcel.released, last = True, None
             while inbox and inbox[0].released:
@@ -227,9 +238,10 @@ class Outbound(State):
     def _move_on(self) -> None:
         """Send what has been waiting for room, and ask for more."""
         if (outbox := self._outbox) and (outbox.waiting_bytes or outbox.dropped):
-            self.emit(outbox.refill())
-            dropped, outbox.dropped = outbox.dropped, ()
-            for parcel in dropped:
+            if data := outbox.refill():
+                self.emit(data)
+            dropped, outbox.dropped = outbox.dropped, None
+            for parcel in dropped or ():
                 self._conclude(parcel)
             self.held_back = outbox.waiting_bytes
             if not self.held_back:

@@ -17,8 +17,12 @@ _SESSION_IDS, _INBOX_IDS_FROM, _INBOX_IDS, _OTHER_IDS_FROM = 32_767, 32_768, 16_
 _OVERHEAD = 400
 
 
+def _size(message: Message) -> int:
+    return len(message.body) + len(message.properties or b"") + _OVERHEAD
+
+
 class Parcel:
-    """A `tap` is where it came from, under `seq`. It is `released` once only the PUBCOMP is missing."""
+    """A `tap` is where it came from, under `seq`. It is `released` once it need never be sent again."""
 
     __slots__ = ("duplicate", "identifiers", "message", "packet_id", "qos", "released", "retain", "seq", "since", "tap")
 
@@ -45,7 +49,7 @@ class Outbox:
         self._waiting: deque[Parcel] | None = None
         self.waiting_bytes = 0
         # Too large for the client, or expired while they waited. They count as delivered (MQTT-3.1.2-25).
-        self.dropped: tuple[Parcel, ...] = ()
+        self.dropped: list[Parcel] | None = None
         self._aliases: dict[str, bytes] | None = {} if terms.aliases else None
         self._last_id = 0xFFFF
 
@@ -59,7 +63,7 @@ class Outbox:
             return self._send(parcel)
         self._waiting = self._waiting or deque()
         self._waiting.append(parcel)
-        self.waiting_bytes += len(parcel.message.body) + _OVERHEAD
+        self.waiting_bytes += _size(parcel.message)
         parcel.since = time.monotonic()
         return b""
 
@@ -67,7 +71,7 @@ class Outbox:
         sent = []
         while self._waiting and not self._must_wait(self._waiting[0]):
             parcel = self._waiting.popleft()
-            self.waiting_bytes -= len(parcel.message.body) + _OVERHEAD
+            self.waiting_bytes -= _size(parcel.message)
             sent.append(self._send(parcel))
         self._waiting = self._waiting or None
         return b"".join(sent)
@@ -94,8 +98,11 @@ class Outbox:
             data = packets.publish(first, names.as_shown(message.channel).encode(), middle, message.body)
         if parcel.qos and data:
             self.in_flight[parcel.packet_id] = parcel
+        elif parcel.qos and (parcel.tap or parcel.since):
+            self.dropped = self.dropped or []
+            self.dropped.append(parcel)
         elif parcel.qos:
-            self.dropped += (parcel,)
+            parcel.released = True
         return data
 
     def _publish_5(self, first: int, packet_id: bytes, parcel: Parcel, ttl_ms: int | None) -> bytes:

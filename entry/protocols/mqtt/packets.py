@@ -47,6 +47,9 @@ _ON_DISCONNECT = _ON_ACK | {Property.SESSION_EXPIRY, Property.SERVER_REFERENCE}
 _PUBACK_REASONS = (0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99)
 _DISCONNECT_REASONS = (0x00, 0x04, 0x80, 0x81, 0x82, 0x83, 0x90, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98, 0x99)
 
+# Reading more would hold up the Entry's other clients.
+_FILTERS_A_PACKET = 4096
+
 
 class Will(NamedTuple):
     topic: str
@@ -131,10 +134,10 @@ def acknowledgement(first: int, fields: Fields, version: int) -> tuple[int, int]
 
 def subscribe(fields: Fields, version: int) -> tuple[int, int, list[Wish]]:
     """The packet identifier, the subscription identifier or 0, and the filters."""
-    packet_id, wishes = fields.packet_id(), []
+    packet_id, wishes = fields.packet_id(), list[Wish]()
     properties = fields.properties((Property.SUBSCRIPTION_ID, Property.USER))[0] if version == V5 else {}
     while fields.left:
-        name, options = _filter(fields), fields.byte()
+        name, options = _filter(fields, len(wishes)), fields.byte()
         if options & (0xC0 if version == V5 else 0xFC):
             raise malformed("reserved bits of a subscription's options are set (MQTT-3.8.3-5)")
         if options & 3 == 3 or options >> 4 == 3:
@@ -148,17 +151,19 @@ def subscribe(fields: Fields, version: int) -> tuple[int, int, list[Wish]]:
 
 
 def unsubscribe(fields: Fields, version: int) -> tuple[int, list[str]]:
-    packet_id, filters = fields.packet_id(), []
+    packet_id, filters = fields.packet_id(), list[str]()
     if version == V5:
         fields.properties((Property.USER,))
     while fields.left:
-        filters.append(_filter(fields))
+        filters.append(_filter(fields, len(filters)))
     if not filters:
         raise protocol_error("an UNSUBSCRIBE has no filter (MQTT-3.10.3-2)")
     return packet_id, filters
 
 
-def _filter(fields: Fields) -> str:
+def _filter(fields: Fields, position: int) -> str:
+    if position == _FILTERS_A_PACKET:
+        raise Violation(Reason.QUOTA_EXCEEDED, f"a packet has over {_FILTERS_A_PACKET} filters")
     name = fields.text()
     levels = name.split("/")
     if not name or "#" in levels[:-1] or any(len(level) > 1 and names.is_filter(level) for level in levels):

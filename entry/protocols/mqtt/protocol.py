@@ -20,14 +20,14 @@ _ACKNOWLEDGEMENTS = (packets.PUBACK, packets.PUBREC, packets.PUBCOMP)
 
 
 class Mqtt(Inbound, Subscribing):
-    __slots__ = ("_limit", "_reason", "_welcomed")
+    __slots__ = ("_limit", "_reason", "_welcomed", "metered")
 
     name = "mqtt"
 
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
         self._limit = _CONNECT_BYTES
-        self._welcomed = False
+        self._welcomed, self.metered = False, True
         self._reason: Reason | None = None
 
     @property
@@ -54,7 +54,8 @@ class Mqtt(Inbound, Subscribing):
                 return 0
             else:
                 fields = Fields(length)
-                size, start = fields.varint(), at + 1 + len(length) - fields.left
+                size = fields.varint(may_be_padded=self._terms.version != packets.V5)
+                start = at + 1 + len(length) - fields.left
         end = start + size
         if end - at > self._limit:
             raise Violation(Reason.PACKET_TOO_LARGE, f"a packet of {end - at} bytes is over the limit of {self._limit}")
@@ -62,11 +63,18 @@ class Mqtt(Inbound, Subscribing):
             return 0
         if first >> 4 == 3:
             self._publish(first, data, start, end, actions)
-        elif first == packets.PUBACK and size == 2 and self._is_done_with(data[start] << 8 | data[start + 1]):
-            actions.append(b"")
-        else:
+        elif first not in _ACKNOWLEDGEMENTS:
             actions += self.react(self._on_packet, first, Fields(bytes(data[start:end]))) or [b""]
+        elif not (first == packets.PUBACK and size == 2 and self._is_done_with(data[start] << 8 | data[start + 1])):
+            # We asked for these, so they do not count towards the client's rate.
+            is_last = end == available or data[end] != first
+            actions += self.react(self._on_acknowledgement, first, Fields(bytes(data[start:end])), is_last)
         return end
+
+    def _on_acknowledgement(self, first: int, fields: Fields, is_last: bool) -> None:
+        self._acknowledged(first, *packets.acknowledgement(first, fields, self._terms.version))
+        if is_last:
+            self._move_on()
 
     def _is_done_with(self, packet_id: int) -> bool:
         """The usual PUBACK, which nothing is waiting for."""
@@ -79,9 +87,7 @@ class Mqtt(Inbound, Subscribing):
 
     def _on_packet(self, first: int, fields: Fields) -> None:
         version = self._terms.version
-        if first in _ACKNOWLEDGEMENTS:
-            self._acknowledged(first, *packets.acknowledgement(first, fields, version))
-        elif first == packets.PINGREQ:
+        if first == packets.PINGREQ:
             fields.end()
             self.emit(packets.PINGRESP)
         elif first == packets.PUBREL:
@@ -117,13 +123,17 @@ class Mqtt(Inbound, Subscribing):
         [reply] = yield [errand("login", token=token, device=client_id)]
         assert reply.session, "Entry closes a connection whose login fails"
         user = reply.session.user
-        self._session = names.session_of(user, client_id)
+        self._session, self.metered = names.session_of(user, client_id), not names.is_backend(user)
         # Router settles who has a user's client id. For anyone else the session must.
         needed = bool(self._terms.linger or connect.will or (connect.client_id and names.is_anonymous(user)))
         [reply] = yield [self._opening(connect, reply.session.since or 0, needed)]
         if failure := refusal_in(reply):
             raise Violation(codes.FOR_PUBLISH.get(failure.code, Reason.UNSPECIFIED_ERROR), failure.message)
         opened = result_of(reply)
+        if opened["will_is_due"]:
+            # Or the last connection's "offline" could land after this one's "online".
+            yield [errand("own.await_will")]
+        self._terms = terms.opened(self._terms, opened["status"] == "present")
         stored: dict[str, dict[str, str]] = {"s": {}, "p": {}}
         for name, value in opened["fields"].items():
             stored[name[0]][name[2:]] = value
@@ -137,7 +147,7 @@ class Mqtt(Inbound, Subscribing):
             return
         self._tap = Tap(self._session, self)
         yield from self._resubscribe(stored["s"])
-        if self._terms.linger or stored["s"]:
+        if self._terms.persistent:
             self._tap.nudge()
 
     def _opening(self, connect: packets.Connect, since: int, needed: bool) -> Errand:
@@ -149,13 +159,13 @@ class Mqtt(Inbound, Subscribing):
             raise Violation(Reason.PACKET_TOO_LARGE, "the will is larger than max_message_bytes")
         # At the latest, it goes when the session ends (MQTT-3.1.2-8).
         delay = {"delay": will.properties.get(Property.WILL_DELAY, 0) * 1000}
-        sent = envelope.Mqtt(will.qos, will.retain, b"", will.forwarded)
+        sent = envelope.Mqtt(will.qos, will.retain, self._mark, will.forwarded)
         details = {**options, **delay, **expiry_in(will.properties)}
         return Errand(request_for("own.open_with_will", will.topic, will.payload, sent, details), tie=self._session)
 
     def _disconnect(self, reason: int, linger: int | None) -> None:
         if linger and not self._terms.linger:
-            raise protocol_error("a session that was to end with its connection cannot be prolonged (MQTT-3.14.2-2)")
+            raise protocol_error("a session that was to end with its connection cannot be prolonged (3.14.2.2.2)")
         errands = [each for tap in self._taps for each in tap.flush()]
         if self._tap and reason == Reason.SUCCESS:
             errands.append(session.edit("del", "will", ""))

@@ -34,9 +34,9 @@ class Rare:
     unreleased: dict[int, str] = field(default_factory=dict)
     # By the shared subscription's name.
     shares: dict[str, Tap] = field(default_factory=dict)
-    searches: list[Search] = field(default_factory=list)
+    searches: dict[str, Search] = field(default_factory=dict)
     searching: bool = False
-    # Topics that have had news since a search began, so that what it finds may be older.
+    # Topics that have had a new retained message since a search began, so that what it finds may be older.
     overtaken: set[str] = field(default_factory=set)
     # Inbox messages that are sent and not yet part of an ack, which is cumulative.
     inbox: deque[Parcel] | None = None

@@ -5,7 +5,9 @@ from functools import partial
 
 from longline.common import names
 from longline.common.envelope import for_mqtt
+from longline.common.errors import BadRequest, quoted
 from longline.common.rpc.messages import Reply
+from longline.common.topics import overlaps
 from longline.entry.protocols.base import Errand, Untie
 from longline.entry.protocols.mqtt import codes, packets, session
 from longline.entry.protocols.mqtt.codes import Reason
@@ -19,27 +21,30 @@ from longline.entry.protocols.tap import Tap
 _NEVER_RETAINED, _RETAINED_IF_NEW = 2, 1
 # The first pages of this many filters come before the SUBACK. The rest follow as the client takes them.
 _SEARCHES_AT_ONCE = 8
+# A shared subscription ends with its last member, which may be just as another joins.
+_TRIES_TO_JOIN = 3
 
 
 class Subscribing(Outbound):
     __slots__ = ()
 
     def _subscribe(self, packet_id: int, identifier: int, wishes: list[packets.Wish]) -> Flow[None]:
-        persistent = self._terms.linger > 0
+        persistent = self._terms.persistent
         asked = [(name, subscription(name, options, identifier, persistent)) for name, options in wishes]
         old = {name: self._table.by_name.get(name) for name, _ in wishes}
-        searches = [
-            Search(name)
+        searches = {
+            name: Search(name)
             for name, options in wishes
             if _has_retained(name)
             and options >> 4 != _NEVER_RETAINED
             and not (options >> 4 == _RETAINED_IF_NEW and old[name])
-        ]
+        }
         if searches:
-            self._more.searches += searches
+            self._more.searches |= searches
         failures = yield from self._follow(dict(asked))
         yield from self._store({name: before for name, before in old.items() if name not in failures})
-        first = [search for search in searches if search.name not in failures][:_SEARCHES_AT_ONCE]
+        at_once = 0 if self.held_back or self.congested else _SEARCHES_AT_ONCE
+        first = [search for name, search in searches.items() if name not in failures][:at_once]
         pages = yield [self._page(search) for search in first]
 
         if self._terms.version == packets.V5:
@@ -52,9 +57,8 @@ class Subscribing(Outbound):
         else:
             granted = bytes(Reason.UNSPECIFIED_ERROR if name in failures else entry.qos for name, entry in asked)
             self.emit(packets.packet(packets.SUBACK, packet_id.to_bytes(2), granted))
-        for search in searches:
-            if search.name in failures:
-                self._end_search(search)
+        for name in searches.keys() & failures:
+            self._end_search(searches[name])
         for search, page in zip(first, pages, strict=True):
             self._take_page(search, page)
 
@@ -63,33 +67,62 @@ class Subscribing(Outbound):
         table, failures = self._table, {}
         old = {name: table.by_name.get(name) for name in asked}
         for name, entry in asked.items():
-            if old[name] or len(table.by_name) < self._rules.max_subscriptions:
-                table.put(name, entry)
+            if failure := self._obstacle_to(name):
+                failures[name] = failure
             else:
-                failures[name] = Failure("too_large", f"this connection has its {len(table.by_name)} subscriptions")
-        sent = [name for name in asked if name != GAP and name not in failures]
-        replies = yield [_first_step(name) for name in sent]
-        joins = {}
+                table.put(name, entry)
+        # Following the inbox anew would repeat all that is not acked yet.
+        wanted = [name for name in asked if name not in failures and not (name == names.INBOX and old[name])]
+        sent = [name for name in wanted if name != GAP and not name.startswith(names.SHARE_PREFIX)]
+        replies = yield [errand("subscribe", name) for name in sent]
+        astray = set()
         for name, reply in zip(sent, replies, strict=True):
+            follows = names.as_shown(reply.follow.channel) if reply.follow else name
             if failure := refusal_in(reply):
                 failures[name] = failure
-                table.put(name, old[name])
-            elif name.startswith(names.SHARE_PREFIX):
-                joins[name] = result_of(reply)["queue"]
-            elif reply.follow and names.as_shown(reply.follow.channel) != name:
-                table.put(name, asked[name]._replace(follows=reply.follow.channel))
-        linger = self._terms.linger * 1000
-        replies = yield [errand("own.tie", queue, tie=queue, consumers=1, linger=linger) for queue in joins.values()]
-        for (name, queue), reply in zip(joins.items(), replies, strict=True):
-            tied = result_of(reply)
-            if tied["status"] != "ok":
-                raise give_up("the shared subscription ended while it was being joined")
-            self._more.shares.setdefault(name, Tap(queue, self, tied["turn"])).nudge()
+            elif follows != name and overlaps(name, follows):
+                table.put(name, asked[name]._replace(follows=follows))
+            elif follows != name:
+                # MQTT-3.3.2-3
+                astray.add(follows)
+                failures[name] = Failure("forbidden", f"a hook moved {quoted(name)} to topics that it does not match")
+        for name in wanted:
+            if name.startswith(names.SHARE_PREFIX) and (failure := (yield from self._join(name))):
+                failures[name] = failure
+        for name in failures:
+            table.put(name, old[name])
+        if astray:
+            yield [errand("unsubscribe", name) for name in astray - self._followed()]
         return failures
+
+    def _obstacle_to(self, name: str) -> Failure | None:
+        try:
+            names.channel_filter(name, "the filter")
+        except BadRequest as error:
+            return Failure(error.code, str(error))
+        if name not in self._table.by_name and (count := len(self._table.by_name)) >= self._rules.max_subscriptions:
+            return Failure("too_large", f"this connection has its {count} subscriptions")
+        return None
+
+    def _followed(self) -> set[str]:
+        return {entry.follows or name for name, entry in self._table.by_name.items()}
+
+    def _join(self, name: str) -> Flow[Failure | None]:
+        group, channel_filter = name.split("/", 2)[1:]
+        for _ in range(_TRIES_TO_JOIN):
+            [reply] = yield [errand("own.share", channel_filter, group=group)]
+            if failure := refusal_in(reply):
+                return failure
+            queue, linger = result_of(reply)["queue"], self._terms.linger * 1000
+            [reply] = yield [errand("own.tie", queue, tie=queue, consumers=1, linger=linger, member=self._session)]
+            if (tied := result_of(reply))["status"] == "ok":
+                self._more.shares.setdefault(name, Tap(queue, self, tied["turn"])).nudge()
+                return None
+        raise give_up("the shared subscription ended while it was being joined")
 
     def _store(self, old: Mapping[str, Subscription | None]) -> Flow[None]:
         """Bring a persistent session up to date with the table, for the names that were as in `old`."""
-        if not (self._terms.linger and old):
+        if not (self._terms.persistent and old):
             return
         changes: list[str] = []
         for name in old:
@@ -122,7 +155,7 @@ class Subscribing(Outbound):
         left: list[str] = []
         for name in old:
             self._table.put(name, None)
-        followed = {entry.follows or name for name, entry in self._table.by_name.items()} if old else ()
+        followed = self._followed() if old else ()
         for name, entry in old.items():
             if self._rare and (tap := self._rare.shares.pop(name, None)):
                 tap.stop()
@@ -157,7 +190,8 @@ class Subscribing(Outbound):
 
     def _end_search(self, search: Search) -> None:
         rare = self._more
-        rare.searches = [each for each in rare.searches if each is not search]
+        if rare.searches.get(search.name) is search:
+            del rare.searches[search.name]
         if not rare.searches:
             rare.overtaken.clear()
             if rare == Rare():
@@ -167,7 +201,7 @@ class Subscribing(Outbound):
         rare = self._more
         if rare.searching or self._halted or self.congested or self.held_back:
             return
-        for search in rare.searches[:]:
+        while search := next(iter(rare.searches.values()), None):
             if search.name in self._table.by_name:
                 rare.searching, page = True, self._page(search)
                 page.then = partial(self._on_page, search)
@@ -179,13 +213,6 @@ class Subscribing(Outbound):
         self._more.searching = False
         self._take_page(search, reply)
         self._move_on()
-
-
-def _first_step(name: str) -> Errand:
-    if name.startswith(names.SHARE_PREFIX):
-        _, group, channel_filter = name.split("/", 2)
-        return errand("own.share", channel_filter, group=group)
-    return errand("subscribe", name)
 
 
 def _has_retained(name: str) -> bool:

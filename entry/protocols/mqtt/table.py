@@ -41,12 +41,12 @@ PLAIN: Final = Subscription(0, False, False, 0, False)
 
 
 class Table:
-    __slots__ = ("_filters", "_unusual", "by_name", "no_local")
+    __slots__ = ("_filters", "_narrowed", "_unusual", "by_name", "no_local")
 
     def __init__(self) -> None:
         self.by_name: dict[str, Subscription] = {}
         self._filters: tuple[str, ...] | TopicTrie[str] = ()
-        self._unusual = 0
+        self._unusual = self._narrowed = 0
         self.no_local = 0
 
     @property
@@ -61,6 +61,7 @@ class Table:
             if each:
                 self._unusual += sign * (each != PLAIN or name[0] == "$")
                 self.no_local += sign * each.no_local
+                self._narrowed += sign * (each.follows is not None)
         if entry:
             self.by_name[name] = entry
         if names.is_filter(name) and not name.startswith(names.SHARE_PREFIX) and (old is None) != (entry is None):
@@ -74,7 +75,7 @@ class Table:
             found += [self.by_name[name] for name in filters.match(topic)]
         elif filters:
             found += [self.by_name[name] for name in filters if matches(name, topic)]
-        return found
+        return [each for each in found if matches(each.follows or topic, topic)] if self._narrowed else found
 
     def _index(self, name: str, adding: bool) -> None:
         filters = self._filters

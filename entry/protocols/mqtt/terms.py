@@ -18,7 +18,10 @@ _FOR_EVER = 0xFFFFFFFF
 
 
 class Terms(NamedTuple):
-    """`window`, `largest` and `aliases` limit what is sent to the client. `linger` is the session's, in seconds."""
+    """`window`, `largest` and `aliases` limit what is sent to the client. `linger` is the session's, in seconds.
+
+    A session is `persistent` if it lingers, or if it has been resumed and so has its bindings already.
+    """
 
     version: int = 0
     keep_alive: int = 0
@@ -27,6 +30,7 @@ class Terms(NamedTuple):
     largest: int = NO_LIMIT
     aliases: int = 0
     explains: bool = True
+    persistent: bool = False
 
 
 @lru_cache(maxsize=256)
@@ -51,6 +55,10 @@ def agree(connect: packets.Connect, version: int, rules: Rules) -> Terms:
             asked.get(Property.REQUEST_PROBLEM_INFORMATION, 1) == 1,
         )
     )
+
+
+def opened(terms: Terms, present: bool) -> Terms:
+    return _shared(terms._replace(persistent=present or terms.linger > 0))
 
 
 def largest_packet(rules: Rules) -> int:

@@ -191,6 +191,17 @@ local function save_holder(q, id, h)
   redis.call('HSET', q.state, 'c:' .. id, struct.pack(HOLDER, h.number, h.turn, h.linger, h.consumers) .. h.taken)
 end
 
+-- A shared subscription lasts while a member's session does. `m:<connection>` is the session of a member who is
+-- here, and `k:<session>` is when that of one who is away ends.
+local function mind_absent_members(q)
+  local until_time = now
+  for member, ends in pairs(state_fields(q, 'k')) do
+    if tonumber(ends) <= now then redis.call('HDEL', q.state, 'k:' .. member) end
+    until_time = math.max(until_time, tonumber(ends))
+  end
+  mind_unused(q, until_time - now)
+end
+
 local function set_consumers(q, id, holder, count)
   local had = holder.consumers
   q.consumers, holder.consumers = q.consumers + count - had, count
@@ -200,11 +211,13 @@ local function set_consumers(q, id, holder, count)
     -- It may have been woken last, and now never asks.
     redis.call('ZREM', q.waiting, id)
     q.to_wake = q.to_wake + 1
-    if q.rules.session or q.rules.shared then
-      -- A member who is away still wants a shared subscription's messages.
-      local until_time = math.max(now + holder.linger, q.rules.shared and tonumber(redis.call('HGET', q.state, 'kept') or 0) or 0)
-      if q.rules.shared then redis.call('HSET', q.state, 'kept', until_time) end
-      mind_unused(q, until_time - now)
+    if q.rules.session then
+      mind_unused(q, holder.linger)
+    elseif q.rules.shared then
+      local member = redis.call('HGET', q.state, 'm:' .. id)
+      if member then redis.call('HSET', q.state, 'k:' .. member, now + holder.linger) end
+      redis.call('HDEL', q.state, 'm:' .. id)
+      mind_absent_members(q)
     else
       mind_unused(q, q.rules.auto_delete and 0 or q.rules.expires)
     end

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Says how a connection consumes. Arguments: the connection, its consumers or -1 as it lets go or -2 as it
--- has ended, whether they are exclusive, and how long the queue should outlive it, or ''.
+-- has ended, whether they are exclusive, how long the queue should outlive it or '', and its MQTT session or ''.
 -- Returns 'gone', 'locked', 'in_use' or 'ok', and its latest turn.
 return each_item(function(keys, arguments)
   local id, count, exclusive = arguments[1], tonumber(arguments[2]), tonumber(arguments[3])
@@ -17,6 +17,9 @@ return each_item(function(keys, arguments)
     keep_house(q)
     return close_queue(q, {'ok', 0})
   end
+  -- Only a CONNECT gets a session. One that has lost it would come back to fire its successor's will.
+  if q.rules.session and not holder then return close_queue(q, {'gone', 0}) end
+  if q.rules.shared and arguments[5] ~= '' then redis.call('HSET', q.state, 'm:' .. id, arguments[5]) end
   if (q.rules.owner or id) ~= id then return close_queue(q, {'locked', 0}) end
   local own = holder and holder.consumers or 0
   if count > own and (sole or exclusive == 1 and (count > 1 or q.consumers > 0)) then return close_queue(q, {'in_use', 0}) end

@@ -54,7 +54,8 @@ local function key_field(entry)
   local index, sender, key = struct.unpack(HEADER, entry, HEADER_AT)
   if key == 0 then return nil end
   local key_at = TEXTS_AT + sender
-  local owner = index >= BY_BACKEND and '' or string.sub(entry, TEXTS_AT, key_at - 1)
+  -- The gateway's own keys outlive a connection, which an anonymous sender's name does not.
+  local owner = (index >= BY_BACKEND or string.byte(entry, key_at) == 1) and '' or string.sub(entry, TEXTS_AT, key_at - 1)
   return 'k' .. owner .. '/' .. string.sub(entry, key_at, key_at + key - 1)
 end
 
