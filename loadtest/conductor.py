@@ -84,7 +84,7 @@ class Leader:
         self._observer: Observer | None = None
         self._runner.register_message(_TALLY, self._take)
         environment.events.test_start.add_listener(self._start)
-        environment.events.spawning_complete.add_listener(self._note_steady)
+        environment.events.spawning_complete.add_listener(self.note_steady)
         environment.events.test_stopping.add_listener(self._stopping)
 
     def conclude(self, **_: object) -> None:
@@ -122,7 +122,7 @@ class Leader:
         )
         self._observer.on_sample = self.on_sample
 
-    def _note_steady(self, **_: object) -> None:
+    def note_steady(self, **_: object) -> None:
         if self._observer:
             self._observer.note_steady()
 

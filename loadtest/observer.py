@@ -25,7 +25,6 @@ class Observer:
         self.on_sample: Callable[[Results], None] = lambda results: None
         self.unfinished: set[str] = set()
         self._began = self._sampled_at = time.monotonic()
-        self._steady_since: float | None = None
         self._recent, self._strain = Tally(), Strain()
         self._usage: dict[str, Usage] = {}
         self._jobs = [gevent.spawn(self._keep_sampling), gevent.spawn(self._keep_reading_servers)]
@@ -37,7 +36,7 @@ class Observer:
         (self.unfinished.discard if is_last else self.unfinished.add)(process)
 
     def note_steady(self) -> None:
-        self._steady_since = time.monotonic()
+        self.results.ramp_seconds = time.monotonic() - self._began
 
     def stop_sampling(self) -> None:
         gevent.killall(self._jobs)
@@ -62,7 +61,6 @@ class Observer:
         return Sample(
             at=now - self._began,
             seconds=now - since,
-            steady=self._steady_since is not None and self._steady_since <= since,
             users=self._count_users(),
             sent=recent.counts["sent"],
             arrived=recent.deliveries.total(),

@@ -1,8 +1,10 @@
 """What importing a user adds to plain `locust`: the flags, the checks, the counting and the verdict."""
 
+import signal
 import sys
 from typing import Any
 
+import gevent
 import locust.stats
 from locust.env import Environment
 from locust.runners import LocalRunner, MasterRunner, WorkerRunner
@@ -28,6 +30,10 @@ def _add_flags(parser: Any) -> None:
         parser.add_argument(flag(name), default="", help=text, include_in_web_ui=shown)
 
 
+def _interrupt() -> None:
+    gevent.get_hub().handle_system_error(KeyboardInterrupt, KeyboardInterrupt())
+
+
 def _set_up(environment: Environment, **_: object) -> None:
     assert environment.runner and environment.parsed_options
     runner, given = environment.runner, vars(environment.parsed_options)
@@ -50,6 +56,8 @@ def _set_up(environment: Environment, **_: object) -> None:
         runner.quit()
         sys.exit(1)
     conduct(environment, Config(), options)
+    # Python's own handler raises in whichever greenlet is running. A reader that it ended would show as a loss.
+    gevent.signal_handler(signal.SIGINT, _interrupt)
     # After a signal locust decides its exit status first, and stops the users only then.
     if not isinstance(runner, MasterRunner):
         environment.events.quitting.add_listener(lambda **_: runner.stop())

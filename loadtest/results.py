@@ -14,11 +14,10 @@ _MOST_STRAINED_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Sample:
-    """About one second, ending `at` seconds into the run. It is `steady` if all users had been started before it."""
+    """About one second, ending `at` seconds into the run."""
 
     at: float
     seconds: float
-    steady: bool
     users: int
     sent: int
     arrived: int
@@ -30,7 +29,7 @@ class Sample:
 
 @dataclass
 class Results:
-    """`troubles` are reasons to fail that the counts do not show."""
+    """`troubles` are reasons to fail that the counts do not show. The ramp ended `ramp_seconds` into the run."""
 
     scenario: str
     url: str
@@ -39,10 +38,11 @@ class Results:
     total: Tally = field(default_factory=Tally)
     samples: list[Sample] = field(default_factory=list)
     troubles: list[str] = field(default_factory=list)
+    ramp_seconds: float = 0
 
     @property
     def steady(self) -> list[Sample]:
-        return [sample for sample in self.samples if sample.steady] or self.samples
+        return [each for each in self.samples if each.at - each.seconds >= self.ramp_seconds] or self.samples
 
     @property
     def rate(self) -> float:

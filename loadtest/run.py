@@ -38,7 +38,8 @@ class Run:
         self.teams: dict[str, list[Any]] = collections.defaultdict(list)
         self.arrivals = collections.Counter[type]()
         self.groups: set[str] = set()
-        self.making_groups = Semaphore()
+        self.making_group: dict[str, Semaphore] = collections.defaultdict(Semaphore)
+        self.starting = 0
         self.leaving = Group()
         self.tally = Tally()
         self._requests = environment.events.request

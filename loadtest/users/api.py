@@ -42,11 +42,14 @@ class ApiUser(locust.User):
         self._join(Run.current)
         # Not `on_stop`, which locust skips after an exception and cuts short at its stop timeout.
         self.greenlet.rawlink(self._note_end)
+        self.shared.starting += 1
         try:
             self._start()
             self.prepare()
         except RescheduleTask:
             raise StopUser from None
+        finally:
+            self.shared.starting -= 1
         self.team.append(self)
         self._due = time.monotonic() + random.random() * min(self._interval, 1)
         time.sleep(max(0, self._due - time.monotonic()))

@@ -54,7 +54,7 @@ class ClientUser(ConnectedUser):
         """Become a member of a group of the run's own, which is deleted afterwards. Returns its id."""
         conversation, shared = f"{self.shared.name}-{group}", self.shared
         self._chats = True
-        with shared.making_groups:
+        with shared.making_group[conversation]:
             if conversation not in shared.groups:
                 shared.remove_later(conversation, lambda: shared.backend.delete_conversation(conversation))
                 with self.api("make group") as backend:

@@ -39,7 +39,7 @@ def load(
     config: Config,
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help=f"One of {', '.join(SCENARIOS)}.")],
     users: Annotated[int, typer.Option(metavar="N", min=1, help="How many users.")] = 100,
-    seconds: Annotated[int, typer.Option(metavar="S", min=1, max=10**6, help="How long, once all are started.")] = 30,
+    seconds: Annotated[int, typer.Option(metavar="S", min=1, max=10**6, help="How long, once all are ready.")] = 30,
     ramp: Annotated[int, typer.Option(metavar="N", min=1, help="Users started a second.")] = 200,
     locustfile: Annotated[
         bool,
