@@ -20,6 +20,7 @@ test: .venv/installed-dev
 	@scripts/install-system-package chromium
 	@scripts/install-system-package node
 	@scripts/install-system-package nginx
+	@scripts/install-system-package mosquitto
 	@scripts/install-system-package compiler
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 	@# Status 5 means that ARGS chose no test of the shared gateway.

@@ -12,6 +12,8 @@ MAX_CHANNEL_BYTES = 1024
 
 INBOX = "$inbox"
 EVERYONE = "$all"
+# Where an MQTT client is told of messages that it has missed.
+GAP = "$gap"
 # `$inbox` means another log for each user. Inside the gateway an inbox always has this longer name.
 USER_PREFIX = "$user/"
 CHAT_PREFIX = "$chat/"

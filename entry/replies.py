@@ -8,7 +8,7 @@ from longline.common import jsonio, names
 from longline.common.errors import Close, RequestError, TooLarge, Unavailable
 from longline.common.rpc.messages import Reply, Session
 from longline.common.settings import Settings
-from longline.entry import loop
+from longline.entry import gauges, loop
 from longline.entry.admission import Admission
 from longline.entry.catch_up import CatchUp
 from longline.entry.closing import Closer
@@ -109,6 +109,9 @@ class Replies:
             self._subscriptions.follow(connection, reply.follow)
         if reply.unfollow:
             self._subscriptions.unfollow(connection, reply.unfollow)
+        # A connected session's messages are counted as they pass through their channel.
+        if reply.items and not (errand.request.channel or "").startswith(names.SESSION_QUEUE):
+            gauges.DELIVERIES.inc(len(reply.items))
         if errand.then:
             self._reader.react(connection, errand.then, reply)
 

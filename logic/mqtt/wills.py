@@ -16,7 +16,7 @@ from longline.router.redis.database import Database
 from longline.router.redis.keys import key
 
 _BUSY_MS, _DONE_MS = 2000, 10_000
-_POLL_SECONDS, _PATIENCE_SECONDS = 0.01, 0.5
+_POLL_SECONDS = 0.01
 
 
 class Wills:
@@ -33,9 +33,9 @@ class Wills:
             if chores := [chore for chore, mark in marks if mark == b"busy"]:
                 gevent.sleep(_POLL_SECONDS)
 
-    def wait_for(self, session: str) -> None:
-        """Until the wills of its earlier connections are out, or for as long as a client can be kept waiting."""
-        deadline, chores = time.monotonic() + _PATIENCE_SECONDS, key("chores", session)
+    def wait_for(self, session: str, seconds: float) -> None:
+        """Until the wills of its earlier connections are out, or for that long."""
+        deadline, chores = time.monotonic() + seconds, key("chores", session)
         while time.monotonic() < deadline:
             last = self._database.ask("LINDEX", chores, -1)
             if not last or Chore.decode(session, last).kind != WILL:

@@ -44,13 +44,16 @@ def tie(context: Context, calls: list[Call]) -> None:
 def work(context: Context, calls: list[Call]) -> None:
     """Options: `turn`, `most`, and `settle`, which has the seqs for each way of settling."""
     jobs: list[Job] = []
+    releases = False
     for call, limits in zip(calls, allowances(context, len(calls)), strict=True):
         options = call.options
+        releases |= "released" in options["settle"]
         settles = [part for pair in options["settle"].items() for part in pair]
         jobs.append(
             (call.request.channel or "", (context.id_of(call), options["turn"], options["most"], *limits, *settles))
         )
-    results = context.parts.queues.run(scripts.WORK, jobs, origin=context.origin)
+    # A failover may forget an ack, at the cost of a repeat. It must not forget that a PUBREL has gone out.
+    results = context.parts.queues.run(scripts.WORK, jobs, origin=context.origin, durable=releases)
     for call, (queue, _), (status, *rest) in zip(calls, jobs, results, strict=True):
         if not rest:
             call.answer({"status": status.decode()})
@@ -76,5 +79,5 @@ def allowances(context: Context, count: int) -> list[tuple[int, int]]:
 
 def _withhold_the_forbidden(taken: list[Item], grants: Grants) -> None:
     for item in taken:
-        if not grants.may_subscribe(item.message.channel):
+        if not grants.may_subscribe(item.message.channel) and item.message.channel != names.GAP:
             item.message = _WITHHELD

@@ -72,7 +72,7 @@ def _shared_queues(subscriptions: list[bytes]) -> list[str]:
 
 def await_will(context: Context, calls: list[Call]) -> None:
     for call, _ in checked(calls, lambda call: context.leave_lane()):
-        context.parts.wills.wait_for(_session(call))
+        context.parts.wills.wait_for(_session(call), context.parts.settings.rpc_seconds / 2)
 
 
 def _will(call: Call) -> bytes:

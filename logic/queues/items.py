@@ -3,7 +3,8 @@
 import hashlib
 import struct
 
-from longline.common import envelope
+from longline.common import envelope, names
+from longline.common.bodies import DATA
 from longline.common.rpc.messages import Item, Message
 from longline.logic.store import entries
 
@@ -26,6 +27,10 @@ def encode(message: Message, *, name: str | None = None, priority: int = 0, dela
         len(channel),
     )
     return header + channel + entries.encode_whole(message)
+
+
+# Stands in an MQTT session where it had no room.
+OVERFLOW = encode(Message(names.GAP, DATA, b'{"reason":"overflow"}', time=0))
 
 
 def decode(seq: int, raw: bytes, now: int) -> Item:

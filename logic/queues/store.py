@@ -64,7 +64,11 @@ class Queues:
         text = b"" if rules is None else rules.encode()
         jobs = [(queue, (text, *share)) for queue, share in shares.items()]
         return dict(
-            zip(shares, self.run(scripts.PUT, jobs, (*stamp, *self._limits), origin, durable=True), strict=True)
+            zip(
+                shares,
+                self.run(scripts.PUT, jobs, (*stamp, *self._limits, items.OVERFLOW), origin, durable=True),
+                strict=True,
+            )
         )
 
     def declare(

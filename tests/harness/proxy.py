@@ -18,6 +18,10 @@ class Trap:
         self._caught, self._decided = threading.Event(), threading.Event()
         self._fate = None
 
+    @property
+    def is_sprung(self):
+        return self._caught.is_set()
+
     def wait(self):
         assert self._caught.wait(PATIENCE), f"nothing with {self.text!r} came through the proxy"
         return self

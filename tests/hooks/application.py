@@ -106,6 +106,8 @@ def subscribe(request):
         raise Refused("members only")
     if request.channel.startswith("mine/"):
         request.channel = f"{request.user}/{request.channel.removeprefix('mine/')}"
+    elif request.channel.startswith("+/own/"):
+        request.channel = request.user + request.channel[1:]
     elif request.channel == "astray":
         request.channel = "$user/someone"
 

@@ -8,13 +8,14 @@ from functools import partial
 from longline.common import envelope, jsonio, names
 from longline.common.bodies import DATA, LEAVERS, NO_BODY
 from longline.common.envelope import for_mqtt
+from longline.common.names import GAP
 from longline.common.rpc.messages import Item, Message, Reply, Request
 from longline.entry.protocols.base import Call, Signal, Wire
 from longline.entry.protocols.mqtt import packets
 from longline.entry.protocols.mqtt.codes import Reason, protocol_error
 from longline.entry.protocols.mqtt.outbox import Outbox, Parcel
 from longline.entry.protocols.mqtt.state import State
-from longline.entry.protocols.mqtt.table import GAP, Subscription
+from longline.entry.protocols.mqtt.table import Subscription
 from longline.entry.protocols.mqtt.terms import NO_LIMIT
 from longline.entry.protocols.stateful import errand, give_up, result_of
 from longline.entry.protocols.tap import Tap
@@ -169,6 +170,8 @@ class Outbound(State):
             return None
         matching = self._table.matching(message.channel) if message.channel else []
         parcel = self._parcel(message, matching, from_session=True)
+        if message.channel == GAP:
+            return parcel
         if item.released or (item.tries and not (parcel.qos if parcel else matching)):
             # A delivery that has begun is completed, whatever has become of its subscription (MQTT-3.10.4-3).
             parcel = Parcel(message, for_mqtt(message).qos, False, None)

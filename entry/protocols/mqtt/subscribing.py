@@ -6,6 +6,7 @@ from functools import partial
 from longline.common import names
 from longline.common.envelope import for_mqtt
 from longline.common.errors import BadRequest, quoted
+from longline.common.names import GAP
 from longline.common.rpc.messages import Reply
 from longline.common.topics import overlaps
 from longline.entry.protocols.base import Errand, Untie
@@ -14,7 +15,7 @@ from longline.entry.protocols.mqtt.codes import Reason
 from longline.entry.protocols.mqtt.outbound import Outbound
 from longline.entry.protocols.mqtt.outbox import Parcel
 from longline.entry.protocols.mqtt.state import Rare, Search
-from longline.entry.protocols.mqtt.table import GAP, Subscription, subscription
+from longline.entry.protocols.mqtt.table import Subscription, subscription
 from longline.entry.protocols.stateful import Failure, Flow, errand, give_up, refusal_in, result_of
 from longline.entry.protocols.tap import Tap
 

@@ -6,8 +6,6 @@ from typing import Final, NamedTuple
 from longline.common import names
 from longline.common.topics import TopicTrie, matches
 
-GAP: Final = "$gap"
-
 # Up to this many filters are tried one by one, which needs no memory.
 _FEW_FILTERS = 8
 

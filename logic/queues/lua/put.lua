@@ -25,6 +25,16 @@ local function with_expiry(q, item, priority, ttl)
   return struct.pack('>HBBI6', 0, 0, math.min(priority, q.rules.priorities or 0), ttl < math.huge and now + ttl or 0) .. string.sub(item, 11)
 end
 
+-- A session's client is told where messages are missing: once for each run of them, and past the limit.
+local function mark_overflow(q)
+  local notice = shared[5]
+  if redis.call('HGET', q.items, string.format('%d', q.last)) == notice then return end
+  q.last, q.length, q.bytes = q.last + 1, q.length + 1, q.bytes + size_of(notice)
+  local seq = string.format('%d', q.last)
+  redis.call('HSET', q.items, seq, notice)
+  make_ready(q, seq, notice)
+end
+
 local function put(q, arguments)
   local rules, writes, ranks, refused, named = q.rules, {}, {}, {}, false
   local most, most_bytes = rules.max_length or default_length, rules.max_bytes or default_bytes
@@ -58,6 +68,10 @@ local function put(q, arguments)
         dead_letter(q, item, 'maxlen')
       else
         q.dropped = q.dropped + 1
+        if rules.session then
+          flush()
+          mark_overflow(q)
+        end
       end
       if not fits then
         refused[#refused + 1] = at - 2
