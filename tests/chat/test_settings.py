@@ -88,3 +88,14 @@ def test_a_message_that_has_outlived_the_retention_is_gone_for_every_op(start_ga
     wait_until(lambda: bob.row(chat)["unread"] == 0)
     assert 1 not in [entry["seq"] for entry in bob.history(chat)]
     assert bob.code("react", conversation=chat, seq=1, emoji="x") == "not_found"
+
+
+def test_the_index_stops_expiring_with_the_messages_once_they_are_kept_for_ever(start_gateway):
+    gateway = start_gateway(entries=1, logics=1, chat_seconds=3600)
+    alice = Stage(gateway).person("alice")
+    index = f"ll:index:{{#$chat/{alice.open('bob')}}}"
+    assert gateway.redis.client.pttl(index) > 0
+    gateway.logics[0].settings["chat_seconds"] = 0
+    gateway.logics[0].restart()
+    wait_until(lambda: "result" in alice.reply(alice.send("send", to="bob", text="again")))
+    assert gateway.redis.client.pttl(index) == -1

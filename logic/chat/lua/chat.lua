@@ -22,11 +22,11 @@ end
 -- `joined` is the place just before the entry that let them in.
 local function member_from(value)
   if not value then return nil end
-  local member = {}
-  member.role, member.muted, member.sees_all, member.joined, member.joined_mark, member.read, member.delivered =
-    struct.unpack(MEMBER, value)
-  member.floor = member.sees_all == 1 and 0 or member.joined
-  return member
+  local role, muted, sees_all, joined, joined_mark, read, delivered = struct.unpack(MEMBER, value)
+  return {
+    role = role, muted = muted, sees_all = sees_all, floor = sees_all == 1 and 0 or joined,
+    joined = joined, joined_mark = joined_mark, read = read, delivered = delivered,
+  }
 end
 
 local function member_of(keys, user)
@@ -50,9 +50,11 @@ local function facts_of(entry)
   local _, sender, key, _, _, extra = struct.unpack('>HHHBI8I4', entry, HEADER_AT)
   local extra_at = TEXTS_AT + sender + key
   local text = string.sub(entry, extra_at, extra_at + extra - 1)
+  local from = string.sub(entry, TEXTS_AT, TEXTS_AT + sender - 1)
+  if text == '{"kind":"message"}' then return {sender = from, kind = 'message', extra_at = extra_at} end
   local kind, link, number = string.match(text, '^{"kind":"(%a+)",?"?([%a_]*)"?:?(%d*)')
   return {
-    sender = string.sub(entry, TEXTS_AT, TEXTS_AT + sender - 1),
+    sender = from,
     kind = kind,
     target = link == 'target' and tonumber(number) or nil,
     reply_to = link == 'reply_to' and tonumber(number) or nil,

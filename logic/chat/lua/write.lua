@@ -67,6 +67,6 @@ return each_item(function(keys, arguments)
   local result = append(keys, arguments, 7, rules)
   save_index()
   local keep_ms = redis.call('PTTL', keys[2])
-  if keep_ms > 0 then redis.call('PEXPIRE', keys[4], keep_ms) end
+  expire(keys[4], keep_ms)
   return {result, about, listed and 1 or 0}
 end)
