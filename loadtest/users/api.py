@@ -51,7 +51,8 @@ class ApiUser(locust.User):
         finally:
             self.shared.starting -= 1
         self.team.append(self)
-        self._due = time.monotonic() + random.random() * min(self._interval, 1)
+        # Spread over the interval for an even load, but for the first, so that even a short run sends something.
+        self._due = time.monotonic() + random.random() * self._interval * (self._number > 1)
         time.sleep(max(0, self._due - time.monotonic()))
 
     def prepare(self) -> None:
@@ -119,8 +120,8 @@ class ApiUser(locust.User):
     def _join(self, run: Run) -> None:
         self.shared, self.id, self.reader = run, run.new_user(), Reader(run.ledger)
         self._interval, self._due = 1 / (run.options.rate or self.rate), time.monotonic()
-        number = run.arrivals[type(self)] = run.arrivals[type(self)] + 1
-        self.team_name = f"{type(self).__name__}-{int((number - 1) // self.team_size)}"
+        self._number = run.arrivals[type(self)] = run.arrivals[type(self)] + 1
+        self.team_name = f"{type(self).__name__}-{int((self._number - 1) // self.team_size)}"
         self.team = run.teams[self.team_name]
 
     def _note_end(self, _: object) -> None:

@@ -3,6 +3,7 @@
 import collections
 import socket
 
+import gevent
 from gevent.lock import Semaphore
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
@@ -37,8 +38,10 @@ class TcpWire:
             self._socket.sendall(data)
 
     def _read(self, timeout: float | None) -> None:
-        self._socket.settimeout(timeout)
-        if not (data := self._socket.recv(16_384)):
+        # The socket's own timeout would also cut another greenlet's write short.
+        with gevent.Timeout(timeout, TimeoutError):
+            data = self._socket.recv(16_384)
+        if not data:
             raise ConnectionError("the gateway closed the connection")
         self._feed(data)
 

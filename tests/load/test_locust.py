@@ -11,6 +11,7 @@ import pytest
 from tests.harness import Api, free_port, wait_until
 from tests.load.helpers import counts_in, expect_no_traces, problems_in
 from tests.load.meddler import Meddler
+from tests.security.tools import issue
 
 OWN_USERS = """
 import time
@@ -107,3 +108,12 @@ def test_a_busy_generator_is_warned_of_and_sending_nothing_fails(locust, tmp_pat
     assert process.wait() == 1
     assert "The generator was the bottleneck" in process.log
     assert "FAILED: nothing was sent" in process.log
+
+
+def test_every_kind_of_user_works_over_tls(make_up, spawn, locustfile, tmp_path):
+    make_up(**issue(tmp_path)).start()
+    (tmp_path / "own.py").write_text(OWN_USERS)
+    brief = ["--headless", "-u", "3", "-r", "3", "-t", "3", "--rate", "5"]
+    process = spawn(sys.executable, "-m", "locust", "-f", f"{locustfile},own.py", *brief, "Push", "Mqtt", "Talker")
+    assert process.wait() == 0
+    assert problems_in(process.log) == {}

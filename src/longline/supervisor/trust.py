@@ -10,7 +10,7 @@ from longline.common.settings import Settings
 
 def context(settings: Settings, url: str, is_own: bool) -> ssl.SSLContext | None:
     """`is_own` says that the URL was made from the settings. None leaves it to the system's authorities."""
-    if not url.lower().startswith(("https:", "wss:")):
+    if not url.lower().startswith(("https:", "wss:", "tls:", "mqtts:")):
         return None
     if is_own and settings.tls_cert:
         return _OwnCertificate.at(settings.tls_cert)
