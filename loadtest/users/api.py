@@ -35,6 +35,7 @@ class ApiUser(locust.User):
         super().__init__(environment)
         self.team: list[Any] = []
         self._busy = RLock()
+        self._number = 0
 
     def on_start(self) -> None:
         if Run.current is None:
