@@ -7,7 +7,10 @@ import time
 from tests.chaos import checker, schedule
 from tests.chaos.rig import Rig
 from tests.chaos.traffic import Traffic
+from tests.chaos.workloads import WORKLOADS, amqp_queue, http_queue
 
+# Not for a test of failover: a replica may not have heard that a job was handed out, which then is new again.
+_WORKLOADS = (*WORKLOADS, http_queue.start, amqp_queue.start)
 _DRIPS = 10
 _SHOWN = 20
 
@@ -18,7 +21,7 @@ def run(folder, seed, messages, faults, entries=3, logics=3, cluster=False):
     print(f"seed {seed}: {messages:,} messages and {faults} faults, on {entries} Entries and {logics} Logics")
     with contextlib.closing(Rig(folder, entries, logics, cluster)) as rig:
         rounds = schedule.draw(seed, faults, rig.process_names, rig.link_names)
-        with Traffic(rig.gateway.start(), seed) as traffic:
+        with Traffic(rig.gateway.start(), seed, _WORKLOADS) as traffic:
             share = messages // (len(rounds) + 1)
             for round_ in rounds:
                 print(

@@ -63,7 +63,7 @@ def _play(broker, actions, quiet):
         for action in actions:
             try:
                 answers.append(stage.play(action, quiet=quiet))
-            except AssertionError as error:
+            except (AssertionError, ConnectionError) as error:
                 answers.append([f"failed: {error}"])
     return answers
 

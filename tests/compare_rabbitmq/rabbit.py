@@ -41,7 +41,7 @@ class Rabbit(Process):
 
     def is_ready(self):
         with (
-            contextlib.suppress(OSError, AssertionError),
+            contextlib.suppress(OSError),
             contextlib.closing(FrameClient(self.port, "guest")) as client,
         ):
             return client.open()

@@ -67,11 +67,13 @@ class FrameClient:
         self._buffer = b""
 
     def open(self, frame_max=131_072, heartbeat=0):
+        """Raises ConnectionError if it is turned away."""
         self.send(GREETING)
-        assert self.hear().name == "Connection.Start"
+        self.hear()
         self.ask(0, "Connection.StartOk", {"capabilities": CAPABILITIES}, "PLAIN", f"\0guest\0{self.password}", "en_US")
         self.tell(0, "Connection.TuneOk", 2047, frame_max, heartbeat)
-        assert self.ask(0, "Connection.Open", "/").name == "Connection.OpenOk"
+        if (heard := self.ask(0, "Connection.Open", "/")).name != "Connection.OpenOk":
+            raise ConnectionError(heard)
         return self
 
     def send(self, data):
@@ -89,7 +91,7 @@ class FrameClient:
         """The next method, with its content. Raises TimeoutError."""
         try:
             kind, channel, payload = self._frame(seconds)
-        except (EOFError, ConnectionError):
+        except ConnectionError:
             was_greeted, self._buffer = self._buffer.startswith(b"AMQP"), b""
             return REFUSED_VERSION if was_greeted else END
         assert kind == METHOD
@@ -121,6 +123,6 @@ class FrameClient:
     def _peek(self, size):
         while len(self._buffer) < size:
             if not (data := self.socket.recv(1 << 18)):
-                raise EOFError
+                raise ConnectionError("the server has closed")
             self._buffer += data
         return self._buffer

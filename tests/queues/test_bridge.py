@@ -110,7 +110,7 @@ def test_only_the_api_key_logs_in(gateway, dial, user):
 
 def test_a_guest_gets_all_but_the_gateways_own(start_gateway, dial, name):
     gateway = start_gateway(entries=1, logics=1, anonymous=True)
-    Queue(gateway, "longline.private", bind=[])
+    private = Queue(gateway, "longline.private", bind=[])
     with pytest.raises(ProbableAuthenticationError):
         dial(gateway, user="guest", password="wrong")
     connection = dial(gateway, user="guest", password="guest")
@@ -120,6 +120,8 @@ def test_a_guest_gets_all_but_the_gateways_own(start_gateway, dial, name):
         lambda amqp: amqp.queue_bind(name, "longline.events", "#"),
         lambda amqp: amqp.queue_bind(name, "amq.topic", "$user.*"),
         lambda amqp: amqp.queue_declare("", arguments={"x-dead-letter-exchange": "longline.push"}),
+        lambda amqp: amqp.exchange_declare(name, arguments={"alternate-exchange": "longline.private"}),
+        lambda amqp: amqp.basic_publish("", name, b"", pika.BasicProperties(headers={"BCC": ["longline.private"]})),
         lambda amqp: amqp.basic_get("longline.private"),
         lambda amqp: amqp.basic_consume("longline.private", print),
     ):
@@ -133,3 +135,9 @@ def test_a_guest_gets_all_but_the_gateways_own(start_gateway, dial, name):
     amqp.basic_publish("amq.topic", "news", b"", pika.BasicProperties(headers={"longline-from": "alice"}))
     get(amqp, name)
     assert gateway.api.get("/v1/history", channel="news")["messages"][0]["from"].startswith("$")
+
+    detour = amqp.queue_declare("", arguments={"x-dead-letter-exchange": "", "x-max-length": 0}).method.queue
+    amqp.queue_bind(detour, "amq.direct", private.name)
+    amqp.basic_publish("amq.direct", private.name, b"forged")
+    gateway.logics[0].wait_for_log("dropped dead letters")
+    assert private.counts() == (0, 0, 0)

@@ -124,15 +124,29 @@ def test_a_delayed_message_is_stored_once_and_not_before_it_is_due(gateway, user
     assert "id" not in client.message()
 
 
-def test_timers_survive_the_kill_of_every_process(start_gateway, user):
-    gateway = start_gateway(entries=0, logics=1, undelivered_seconds=1)
-    events = Queue(gateway, bind=["$events/undelivered"])
+def test_events_dead_letters_and_delayed_messages_survive_the_kill_of_every_process(start_gateway, user, channel):
+    gateway = start_gateway(entries=1, logics=1, undelivered_seconds=1, lease_seconds=2, offline_seconds=0)
+    [entry], [logic] = gateway.entries, gateway.logics
+    events = Queue(gateway, bind=["$events/undelivered", "$events/offline", "$events/dead_letter"])
+    work = Queue(gateway, bind=[channel], visibility=1, retry=[])
+    gateway.login(user)
+    gateway.api.publish(channel, text="job")
+    work.take()
     gateway.api.push(user, text="now")
     gateway.api.push(user, text="later", delay=1)
-    gateway.logics[0].kill()
+    logic.kill()
+    entry.kill()
     gateway.redis.restart()
-    gateway.logics[0].start()
-    assert [event["message"]["text"] for event in events.events(lambda event: True, 2)] == ["now", "later"]
+    logic.start()
+    seen = set()
+    found = events.events(lambda event: not (event["id"] in seen or seen.add(event["id"])), 4)
+    assert sorted((event["type"], event.get("message", {}).get("text")) for event in found) == [
+        ("dead_letter", None),
+        ("offline", None),
+        ("undelivered", "later"),
+        ("undelivered", "now"),
+    ]
+    assert [message["text"] for message in work.dead.pull()] == ["job"]
     assert len(gateway.api.get("/v1/history", channel=f"$user/{user}")["messages"]) == 2
 
 

@@ -1,6 +1,7 @@
 """Work queues over HTTP."""
 
 import json
+import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -153,20 +154,22 @@ def _start_pull(logic, queue):
     return peer
 
 
-def test_many_waiting_pulls_hold_nobody_up_and_those_that_left_take_nothing(gateway, user, channel):
+def test_a_thousand_waiting_pulls_hold_nobody_up_and_those_that_left_take_nothing(gateway, user, channel):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
     queue = Queue(gateway, bind=[channel], visibility=600)
-    peers = [_start_pull(gateway.logics[number % 2], queue) for number in range(400)]
-    for peer in peers[:200]:
+    peers = [_start_pull(gateway.logics[number >= 1000], queue) for number in range(1200)]
+    for peer in peers[1::2]:
         peer.close()
     client = gateway.login(user)
     gateway.api.push(user, text="meanwhile")
     assert client.message()["text"] == "meanwhile"
-    publish(gateway, channel, map(str, range(200)))
+    publish(gateway, channel, map(str, range(600)))
     answers = []
-    for peer in peers[200:]:
+    for peer in peers[::2]:
         with peer, peer.makefile("rb") as stream:
             answers += json.loads(stream.read().partition(b"\r\n\r\n")[2])["messages"]
-    assert sorted(map(int, texts(answers))) == list(range(200))
+    assert sorted(map(int, texts(answers))) == list(range(600))
 
 
 @pytest.mark.parametrize(
@@ -190,3 +193,14 @@ def test_bad_input_is_named(gateway, method, path, body, status, words):
     response = gateway.api.request(method, Queue(gateway, bind=[]).path + path, body)
     assert response.status == status
     assert words in response.json["error"]["message"]
+
+
+def test_redrive_keeps_what_a_full_queue_refuses(gateway, amqp, name):
+    amqp.queue_declare(name, arguments={"x-max-length-bytes": 5, "x-overflow": "reject-publish"})
+    queue = Queue(gateway, name, retry=[])
+    for body in (b"abcd", b"efgh"):
+        amqp.basic_publish("", name, body)
+        queue.settle("nack", queue.take())
+    wait_until(lambda: queue.dead.counts() == (2, 0, 0))
+    assert queue.post("redrive") == {"moved": 1, "left": 1}
+    assert (texts(queue.pull()), texts(queue.dead.pull())) == (["abcd"], ["efgh"])
