@@ -32,6 +32,7 @@ class Traffic:
     def __init__(self, gateway, seed=0, workloads=WORKLOADS):
         self.gateway, self.ledger, self.allowance = gateway, Ledger(), Allowance()
         self.over = threading.Event()
+        self.before_checks = []  # for a workload that completes the ledger from history
         self.further_checks = []  # a workload's own; each returns violations
         self._seed = seed
         for start in workloads:
@@ -82,6 +83,8 @@ class Traffic:
         ledger = self.ledger
         with contextlib.suppress(AssertionError):
             wait_until(self._readers_agree_with_history, timeout=_PATIENCE)
+        for complete in self.before_checks:
+            complete()
         return checker.check(ledger) + [violation for check in self.further_checks for violation in check()]
 
     def _readers_agree_with_history(self):

@@ -4,6 +4,6 @@ Its readers must be following their logs when it returns. Its senders take from 
 each message a tag of its own as its body. Both write in the ledger, and hide nothing from it.
 """
 
-from tests.chaos.workloads import chat, logs
+from tests.chaos.workloads import chat, devices, logs
 
-WORKLOADS = (logs.start, chat.start)
+WORKLOADS = (logs.start, chat.start, devices.start)
