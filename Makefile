@@ -5,7 +5,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, and each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run orders test chaos overload bench bench-chat bench-queues bench-scale soak lint redis
+.PHONY: run orders test fuzz chaos overload bench bench-chat bench-queues bench-scale soak lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
@@ -25,6 +25,10 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 	@# Status 5 means that ARGS chose no test of the shared gateway.
 	$(BIN)/pytest -n auto --maxprocesses 4 --redis=cluster $(ARGS) || [ $$? = 5 ]
+
+fuzz: .venv/installed-dev
+	$(BIN)/pip install --quiet --disable-pip-version-check atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 chaos: .venv/installed-dev
 	@scripts/install-system-package redis

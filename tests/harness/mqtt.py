@@ -99,6 +99,13 @@ class _Reader:
         return values
 
 
+def split(data):
+    """Each packet's first byte and body."""
+    reader = _Reader(data)
+    while reader.data:
+        yield reader.read("B"), reader.take(reader.read("v"))
+
+
 def decode(first, body, version):
     got, reader = SimpleNamespace(kind=KINDS[first >> 4], flags=first & 15, properties={}), _Reader(body)
     if got.kind == "PUBLISH":
