@@ -34,7 +34,9 @@ def test_publish_is_asked_about_a_will_when_it_is_given(hooked, user, channel):
 
 def test_subscribe_may_refuse_or_narrow_a_filter_but_not_move_it(hooked, user):
     room, client, sender = unique("room"), connect(hooked, user, persistent=True), connect(hooked)
-    assert client.subscribe("closed/a", "$share/g/closed/a", "mine/a", f"+/own/{room}", qos=1) == [0x87] * 3 + [1]
+    assert client.subscribe("closed/a", "$share/g/closed/a", "mine/a", "$share/g/mine/a", f"+/own/{room}", qos=1) == [
+        0x87
+    ] * 4 + [1]
     assert hooked.api.get("/v1/presence", channel=f"{user}/a")["count"] == 0
     client.subscribe(f"named/own/{room}")
     sender.publish(f"other/own/{room}", "outside", 1)

@@ -37,6 +37,8 @@ class Device:
     def __init__(self, play, number):
         self.play, self.chance, self.name = play, play.chance, f"{play.root}-{number}"
         self.version, self.filters = self.chance.choice((4, 5)), self.chance.choice(_FILTERS)
+        # The same each time: Mosquitto 2.0 does not change it when a subscription is replaced.
+        self.keeps_retain = self.chance.random() < 0.3
         self.client = self.will = None
 
     def act(self):
@@ -74,7 +76,7 @@ class Device:
         chance, name = self.chance, self._filter()
         options = {"qos": chance.randrange(3)}
         if self.version == 5:
-            options |= {"keep_retain": chance.random() < 0.3, "retain_handling": chance.randrange(3)}
+            options |= {"keep_retain": self.keeps_retain, "retain_handling": chance.randrange(3)}
         return name, options, self.client.subscribe(name, **options)
 
     def unsubscribe(self):
@@ -90,7 +92,7 @@ class Device:
 
     def _message(self):
         chance = self.chance
-        payload = chance.randbytes(chance.choice((0, 1, 5, 130)))
+        payload = chance.choice((b"", b"x" * 130, *[chance.randbytes(3)] * 4))
         usual = {"topic": f"{self.play.root}/{chance.choice(_TOPICS)}", "payload": payload, "qos": chance.randrange(3)}
         return usual | {"retain": chance.random() < 0.3} | chance.choice(_PROPERTIES)
 
@@ -112,28 +114,29 @@ class Play:
         while device.will and self._usher.message().payload != device.will["payload"].encode():
             pass
 
-    def steps(self, count):
-        try:
-            for _ in range(count):
-                device = self.chance.choice(self._devices)
-                done = device.act()
-                # The actor's own marker goes first, and shows that its step has been carried out.
-                speaker = device.client or self._usher
-                seen = [self._drain(each, speaker) for each in self._devices]
-                yield device.name, device.version, done, seen
-        finally:
-            for client in self._clients:
-                client.close()
+    def step(self, expected=((),) * 4):
+        """Order holds only within a topic, so a marker may overtake what is `expected`. That is waited for first."""
+        device = self.chance.choice(self._devices)
+        done = device.act()
+        # The actor's own marker shows that its step has been carried out.
+        speaker = device.client or self._usher
+        seen = [self._drain(each, speaker, len(owed or ())) for each, owed in zip(self._devices, expected, strict=True)]
+        return device.name, device.version, done, seen
 
-    def _drain(self, device, speaker):
+    def close(self):
+        for client in self._clients:
+            client.close()
+
+    def _drain(self, device, speaker, least):
         if not device.client:
             return None
-        seen = []
+        messages = [device.client.message() for _ in range(least)]
         # A persistent session has one way for QoS 0, and another for the rest.
         for qos in 0, 1:
-            speaker.publish(device.name, "marker", qos)
-            while (got := device.client.message()).topic != device.name:
-                seen.append((got.topic, got.payload, got.qos, got.retain, got.dup, sorted(got.properties.items())))
+            messages += device.client.until_marker(speaker, device.name, qos)
+        seen = [
+            (got.topic, got.payload, got.qos, got.retain, got.dup, sorted(got.properties.items())) for got in messages
+        ]
         # Order is promised within a topic and QoS.
         return sorted(seen, key=lambda each: (each[0], each[2]))
 
@@ -143,9 +146,15 @@ def compare(gateway, mosquitto, seed, steps):
     root, token, count = unique("s"), gateway.token(unique("user"), **EVERYTHING), 0
     ours = Play(seed, root, [entry.mqtt_port for entry in gateway.entries], token)
     theirs = Play(seed, root, [mosquitto.port], token)
-    for number, (our, their) in enumerate(zip(ours.steps(steps), theirs.steps(steps), strict=True)):
-        assert our == their, f"seed {seed}, step {number}:\nlongline  {our}\nMosquitto {their}"
-        count += sum(len(seen or ()) for seen in our[-1])
+    with contextlib.closing(ours), contextlib.closing(theirs):
+        for number in range(steps):
+            their = theirs.step()
+            try:
+                our = ours.step(their[-1])
+            except TimeoutError:
+                our = "a message or an answer is missing"
+            assert our == their, f"seed {seed}, step {number}:\nlongline  {our}\nMosquitto {their}"
+            count += sum(len(seen or ()) for seen in our[-1])
     return count
 
 

@@ -84,9 +84,8 @@ class Subscribing(Outbound):
             elif follows != name and overlaps(name, follows):
                 table.put(name, asked[name]._replace(follows=follows))
             elif follows != name:
-                # MQTT-3.3.2-3
                 astray.add(follows)
-                failures[name] = Failure("forbidden", f"a hook moved {quoted(name)} to topics that it does not match")
+                failures[name] = _moved(name)
         for name in wanted:
             if name.startswith(names.SHARE_PREFIX) and (failure := (yield from self._join(name))):
                 failures[name] = failure
@@ -115,6 +114,8 @@ class Subscribing(Outbound):
             if failure := refusal_in(reply):
                 return failure
             queue, linger = result_of(reply)["queue"], self._terms.linger * 1000
+            if not overlaps(channel_filter, queue.split("/", 2)[2]):
+                return _moved(name)
             [reply] = yield [errand("own.tie", queue, tie=queue, consumers=1, linger=linger, member=self._session)]
             if (tied := result_of(reply))["status"] == "ok":
                 self._more.shares.setdefault(name, Tap(queue, self, tied["turn"])).nudge()
@@ -214,6 +215,11 @@ class Subscribing(Outbound):
         self._more.searching = False
         self._take_page(search, reply)
         self._move_on()
+
+
+def _moved(name: str) -> Failure:
+    """MQTT-3.3.2-3"""
+    return Failure("forbidden", f"a hook moved {quoted(name)} to topics that it does not match")
 
 
 def _has_retained(name: str) -> bool:
