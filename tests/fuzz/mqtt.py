@@ -58,7 +58,7 @@ class Server:
             later = protocol.react(protocol.nudge, None)
         if not isinstance(call, Errand):
             return [protocol.result(call, None) if call.ref else b"", *later]
-        result = {"status": "ok", "fields": {}, "will_is_due": False, "queue": "g", "turn": 0, "last": None}
+        result = {"status": "ok", "fields": {}, "will_is_due": False, "queue": "g/g/#", "turn": 0, "last": None}
         reply = Reply(result=json.dumps(result).encode(), session=Session(1, "user"))
         if request.op == "own.work" and json.loads(request.options)["most"]:
             reply.items, self.queued = self.queued, []
