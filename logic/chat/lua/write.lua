@@ -44,13 +44,15 @@ return each_item(function(keys, arguments)
       redis.call('HSET', keys[1], 'about', about)
       for _, user in ipairs({pair_in(about)}) do save_member(keys, user, newcomer(log, READER + 1, 1)) end
     end
-    for _, member in ipairs(index_members(seq, facts)) do index[#index + 1], index[#index + 2] = 0, member end
+    for _, member in ipairs(index_members(seq, facts)) do index[#index + 1], index[#index + 2] = '0', member end
     if facts.kind == 'message' then last = seq end
     if facts.kind == 'recall' then
       for _, edit in ipairs(indexed(keys, 'e' .. packed(facts.target), -1)) do remove_entry(keys, log, seq_ending(edit)) end
       remove_entry(keys, log, facts.target)
     end
-    log.also = last and {'moved', next_moment(), 'last', last} or {'moved', next_moment()}
+    -- As text, since Redis would format a number as a float, which is slow.
+    local moved = string.format('%d', next_moment())
+    log.also = last and {'moved', moved, 'last', string.format('%d', last)} or {'moved', moved}
   end
 
   local function save_index()
