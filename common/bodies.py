@@ -77,7 +77,7 @@ def body_member(encoding: int, body: bytes) -> bytes:
     if encoding == DATA:
         return b',"data":' + body
     if encoding == TEXT:
-        return b',"text":' + jsonio.dump(body.decode())
+        return b',"text":' + jsonio.dump_string(body.decode())
     if encoding == BASE64:
         return b',"base64":"' + base64.b64encode(body) + b'"'
     return b""

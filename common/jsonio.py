@@ -1,9 +1,10 @@
 """JSON in and out. What comes from outside is parsed strictly and written anew, never forwarded."""
 
+import json
+from collections.abc import Callable
 from typing import Any
 
-import ujson
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from longline.common.errors import BadRequest
 
@@ -17,7 +18,7 @@ _CAUSES = {
 
 
 def parse(raw: bytes | bytearray) -> Any:
-    """Read JSON from a client. ujson would let `NaN`, `[01]` and lone surrogates through."""
+    """Read JSON from a client."""
     try:
         return from_json(raw, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
@@ -38,11 +39,19 @@ def _explain(raw: bytes | bytearray, complaint: str) -> str:
 
 def load(raw: bytes | str) -> Any:
     """Read JSON that longline wrote itself."""
-    return ujson.loads(raw)
+    return from_json(raw, cache_strings="keys")
 
 
 def dump(value: object) -> bytes:
-    try:
-        return ujson.dumps(value, ensure_ascii=False, escape_forward_slashes=False, allow_nan=False).encode()
-    except OverflowError:
-        raise BadRequest("a number is too large for a float, and Infinity is not JSON") from None
+    text = to_json(value)
+    # Parsing makes 1e999 infinite. Most often, though, the word is merely in a string.
+    if b"Infinity" in text or b"NaN" in text:
+        try:
+            json.dumps(value, allow_nan=False)
+        except ValueError:
+            raise BadRequest("a number is too large for a float, and Infinity is not JSON") from None
+    return text
+
+
+# Needs no such care.
+dump_string: Callable[[str], bytes] = to_json

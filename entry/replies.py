@@ -4,9 +4,9 @@ import math
 from functools import lru_cache
 from typing import TypeVar
 
-from longline.common import jsonio, names
+from longline.common import jsonio, names, render
 from longline.common.errors import Close, RequestError, TooLarge, Unavailable
-from longline.common.rpc.messages import Reply, Session
+from longline.common.rpc.messages import Message, Reply, Session
 from longline.common.settings import Settings
 from longline.entry import gauges, loop
 from longline.entry.admission import Admission
@@ -76,6 +76,11 @@ class Replies:
         elif reply.session and not connection.user:
             self._registrar.depart(connection.number, reply.session.user, None, "client_closed")
 
+    def confirm(self, connection: Connection, call: Call, published: Message | None) -> None:
+        if not connection.closed:
+            receipt = render.receipt(published) if published and published.id and not call.request.quiet else None
+            self._output.send(connection, connection.protocol.result(call, receipt))
+
     def _conclude_own(self, connection: Connection, call: OwnCall, reply: Reply | None) -> None:
         if connection.closed or reply is None:
             return
@@ -139,7 +144,7 @@ class Replies:
                 self._log_in(connection, reply.session)
                 result = result[:-1] + b"," + self._terms[1:]
         # The client hears of its login only once it follows its groups, or it might miss what comes live.
-        joining = self._conversations.join(connection, reply.groups or (), lambda: self._welcome(connection))
+        joining = reply.groups and self._conversations.join(connection, reply.groups, lambda: self._welcome(connection))
         if joining:
             self._output.cork(connection)
         if call.ref:

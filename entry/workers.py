@@ -9,8 +9,8 @@ from gevent.lock import Semaphore
 
 from longline.common.errors import Unavailable
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Batch, Delivery, Outcome, Reply, Turn
-from longline.entry import gauges, loop
+from longline.common.rpc.messages import Batch, Delivery, Outcome, PlainOutcomes, PlainPublishes, Reply, Turn
+from longline.entry import gauges, loop, plain
 from longline.entry.admission import Admission
 from longline.entry.connection import Connection
 from longline.entry.lease import LeaseKeeper
@@ -66,47 +66,83 @@ class Workers:
                 link.close()
 
     def _carry(self, link: LogicLink, runs: list[Run], lane: int | None) -> None:
-        turns, sent = [], []
+        usual, plain_runs = [], []
         for run in runs:
             connection, calls = run
             if calls[0].refusal or connection.closed:
                 told = [Reply(error=call.refusal) if call.refusal else None for call in calls]
                 self._conclude(connection, calls, told)
+            elif lane is not None and plain.are_plain(calls):
+                plain_runs.append(run)
             else:
-                turns.append(self._turn(connection, calls))
-                sent.append(run)
-        if not sent:
+                usual.append(run)
+        if not (usual or plain_runs):
             return
         doubts, lost_answers = self._registrar.doubts, link.lost_answers
-        outcome = self._ask(
-            link, Batch(self._node, turns, lane, None if lane is None else next(self._batch_numbers)), sent
-        )
-        count = sum([len(calls) for _, calls in sent])
-        gauges.REQUESTS.inc(count)
-        replies: list[Reply | None] = [None] * count
-        redis_is_full = False
-        for reply in outcome.replies:
-            replies[reply.index] = reply
-            redis_is_full = redis_is_full or _found_no_room(reply)
-        at = 0
-        for connection, calls in sent:
-            own = replies[at : at + len(calls)]
+        batch = Batch(self._node, [self._turn(*run) for run in usual])
+        if lane is not None:
+            batch.lane, batch.number = lane, next(self._batch_numbers)
+            batch.plain = plain.as_columns(plain_runs) if plain_runs else None
+        outcome = self._ask(link, batch, usual + plain_runs)
+        replies, at = {reply.index: reply for reply in outcome.replies}, 0
+        for connection, calls in usual:
+            own = [replies.get(at)] if len(calls) == 1 else list(map(replies.get, range(at, at + len(calls))))
+            self._proceed(connection, calls, own, lane)
             at += len(calls)
-            if redis_is_full and any(map(_found_no_room, own)):
-                self._wait_for_room(connection, calls, own)
-            elif lane is None and any(reply and (reply.vetted or reply.deferred) for reply in own):
-                self._return_to_lane(connection, calls, own)
-            elif own[0] is not None and own[0].deferred:
-                self._unpin(calls)
-                gevent.spawn(self._take_aside, (connection, calls))
-            else:
-                self._conclude(connection, calls, own)
+        if batch.plain:
+            refusals = {index - at: reply for index, reply in replies.items() if index >= at}
+            outcome.deliveries.append(self._conclude_plain(plain_runs, batch.plain, outcome.plain, refusals, lane))
+            at += len(batch.plain.channels)
+        gauges.REQUESTS.inc(at)
         self._deliver(outcome.deliveries)
         if link.lost_answers != lost_answers:
             self._on_lost_answer()
         # An audit that began meanwhile did not know of these subscriptions.
         if doubts != self._registrar.doubts and any(reply.follow for reply in outcome.replies):
             self._registrar.doubt()
+
+    def _proceed(
+        self, connection: Connection, calls: list[Call], replies: list[Reply | None], lane: int | None
+    ) -> None:
+        for reply in replies:
+            if reply is not None and (reply.deferred or reply.vetted):
+                break
+        else:
+            return self._conclude(connection, calls, replies)
+        if any(map(_found_no_room, replies)):
+            self._wait_for_room(connection, calls, replies)
+        elif lane is None:
+            self._return_to_lane(connection, calls, replies)
+        else:
+            self._unpin(calls)
+            gevent.spawn(self._take_aside, (connection, calls))
+        return None
+
+    def _conclude_plain(
+        self,
+        runs: list[Run],
+        sent: PlainPublishes,
+        outcomes: PlainOutcomes | None,
+        refusals: dict[int, Reply],
+        lane: int | None,
+    ) -> Delivery:
+        """Returns those that have readers here."""
+        outcomes = outcomes or PlainOutcomes(bytes(len(sent.channels)), [], [])
+        messages, at = plain.messages_of(sent, outcomes, refusals), 0
+        confirm, finish = self._replies.confirm, self._requests.finish
+        for connection, calls in runs:
+            if refusals and (first := refusals.get(at)) and first.deferred:
+                self._proceed(connection, calls, [first], lane)
+                at += len(calls)
+                continue
+            for call in calls:
+                if at in refusals:
+                    self._replies.apply(connection, call, refusals[at])
+                elif call.ref:
+                    confirm(connection, call, messages[at])
+                at += 1
+            finish(connection, calls)
+        return Delivery(list(filter(None, itertools.compress(messages, outcomes.wanted))))
 
     def _turn(self, connection: Connection, calls: list[Call]) -> Turn:
         requests = [call.request for call in calls]
@@ -124,7 +160,7 @@ class Workers:
 
     def _ask(self, link: LogicLink, batch: Batch, runs: list[Run]) -> Outcome:
         logins = [
-            (turn, self._admission.began(run[0])) for turn, run in zip(batch.turns, runs, strict=True) if not turn.user
+            (turn, self._admission.began(run[0])) for turn, run in zip(batch.turns, runs, strict=False) if not turn.user
         ]
 
         def handle(client: RpcClient) -> Outcome:

@@ -103,11 +103,12 @@ class Publisher:
         if note_online:
             _note_who_is_online(sent, shares)
         # One batch may bring several deliveries, and only those with live messages need telling apart.
+        stamp = Stamp(stamp.writer + step, stamp.number)
         name = stamp if len(durable) < len(drafts) else ()
         if origin and origin.node in shares:
             origin.deliveries.append(Delivery(shares.pop(origin.node), *name))
         if bound:
-            self._enqueue(sent, bound, Stamp(stamp.writer + step, stamp.number), origin)
+            self._enqueue(sent, bound, stamp, origin)
         if shares:
             self._courier.deliver({node: [Delivery(share, *name)] for node, share in shares.items()})
         if durable and (self._routes.is_wanted(events.CHAT) or self._routes.is_wanted(events.UNDELIVERED)):

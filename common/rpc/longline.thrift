@@ -67,12 +67,31 @@ struct Turn {
     10: i64 asked_at                # For a `login` that has been held up: when it came, on Redis's clock.
 }
 
+# Publishes with no options, to channels that are not reserved: most of all traffic. A struct costs ten times as much
+# as an item in a list, so each has a place in all these lists. Their indexes follow those of the turns' requests.
+struct PlainPublishes {
+    1: list<string> channels
+    2: list<binary> bodies
+    3: binary encodings
+    4: binary durable
+    5: list<string> users
+    6: list<binary> grants
+}
+
+# What became of them. One that failed has a Reply, and no time or id.
+struct PlainOutcomes {
+    1: binary wanted        # Whether the calling Entry has readers for it. It has the rest of the message itself.
+    2: list<i64> times
+    3: list<string> ids     # For each durable one, this and the place before it.
+}
+
 struct Batch {
     1: string node
     2: list<Turn> turns
     3: i32 lane
     4: i64 number           # Rises on each lane; a retry keeps it. Unset outside a lane, where waiting is allowed.
     5: i64 deadline         # On Redis's clock. A login that lands later must not replace a newer one.
+    6: PlainPublishes plain
 }
 
 # A logged-in connection. Entry keeps it, to show Logic again.
@@ -132,6 +151,7 @@ struct Delivery {
 struct Outcome {
     1: list<Reply> replies
     2: list<Delivery> deliveries    # What the batch brought for the calling Entry itself.
+    3: PlainOutcomes plain
 }
 
 struct Read {

@@ -64,12 +64,28 @@ class Turn:
     asked_at: int | None = None
 
 @dataclass
+class PlainPublishes:
+    channels: list[str]
+    bodies: list[bytes]
+    encodings: bytes
+    durable: bytes
+    users: list[str]
+    grants: list[bytes]
+
+@dataclass
+class PlainOutcomes:
+    wanted: bytes
+    times: list[int]
+    ids: list[str]
+
+@dataclass
 class Batch:
     node: str
     turns: list[Turn]
     lane: int | None = None
     number: int | None = None
     deadline: int = ...
+    plain: PlainPublishes | None = None
 
 @dataclass
 class Session:
@@ -124,6 +140,7 @@ class Delivery:
 class Outcome:
     replies: list[Reply]
     deliveries: list[Delivery]
+    plain: PlainOutcomes | None = None
 
 @dataclass
 class Read:

@@ -1,6 +1,7 @@
 """longline's own JSON objects, whatever frames them."""
 
 import contextlib
+import json
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -103,16 +104,19 @@ def refused(error: RequestError, ref: bytes | None = None) -> Call:
 
 
 def _ref(value: object) -> bytes | None:
+    if type(value) is int and 0 <= value < 1 << 64:
+        return b"%d" % value
     if value is None:
         return None
-    ref = b"%d" % value if type(value) is int else jsonio.dump(value)
-    if type(value) not in (int, float, str) or len(ref) > _MAX_REF_BYTES:
+    # The lenient parser lets half an emoji through, which cannot be written.
+    is_fit = type(value) in (int, float) or (type(value) is str and value.encode(errors="replace").decode() == value)
+    if not is_fit or len(ref := jsonio.dump(value)) > _MAX_REF_BYTES:
         raise BadRequest(f"ref must be a number or a string, of at most {_MAX_REF_BYTES} bytes")
     return ref
 
 
 def _salvaged_ref(payload: Buffer) -> bytes | None:
     """The lenient parser can often still tell which request was refused, so that its sender stops waiting."""
-    with contextlib.suppress(ValueError, AttributeError, BadRequest):
-        return _ref(jsonio.load(payload.decode(errors="replace")).get("ref"))
+    with contextlib.suppress(ValueError, AttributeError, RecursionError, BadRequest):
+        return _ref(json.loads(payload.decode(errors="replace")).get("ref"))
     return None

@@ -4,12 +4,11 @@ import itertools
 import time
 from typing import Any, cast
 
-import ujson
 from gevent.event import AsyncResult
 
 from longline.clients import errors
 from longline.clients.errors import Error
-from longline.common import names
+from longline.common import jsonio, names
 from longline.loadtest.users.connected import ConnectedUser
 from longline.loadtest.users.wires import TcpWire, WebSocketWire
 
@@ -96,7 +95,7 @@ class ClientUser(ConnectedUser):
     def _write(self, op: str, **fields: object) -> None:
         if self._wire is None:
             raise ConnectionError("the connection was lost")
-        self._wire.send(ujson.dumps({"op": op, **fields}).encode())
+        self._wire.send(jsonio.dump({"op": op, **fields}))
         self._wrote_at = time.monotonic()
 
     def _open(self) -> None:
@@ -107,7 +106,7 @@ class ClientUser(ConnectedUser):
 
         def ask(op: str, **fields: object) -> Fields:
             self._write(op, ref=0, **fields)
-            while (frame := ujson.loads(wire.receive())).get("ref") != 0:
+            while (frame := jsonio.load(wire.receive())).get("ref") != 0:
                 if frame.get("channel", "").startswith(names.CHAT_PREFIX):
                     early.append(frame)
                 else:
@@ -141,7 +140,7 @@ class ClientUser(ConnectedUser):
             except TimeoutError:
                 continue
             heard_at = time.monotonic()
-            self._handle(ujson.loads(payload))
+            self._handle(jsonio.load(payload))
 
     def _handle(self, frame: Fields) -> None:
         event = frame.get("event")

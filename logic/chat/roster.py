@@ -171,7 +171,7 @@ class Rosters:
     def _commit(self, conversation: str, roster: _Roster, change: _Change, message: Message) -> bytes:
         """Returns the new version, or nothing if the roster has changed meanwhile."""
         numbers = {user: model.ROLES.index(role) + 1 if role else 0 for user, role in change.roles.items()}
-        terms = (*self._limits, roster.version, change.about, int(self._sees_all), jsonio.dump(numbers))
+        terms = (self._limits.packed, roster.version, change.about, int(self._sees_all), jsonio.dump(numbers))
 
         def append(drafts: Sequence[Draft], stamp: Stamp) -> None:
             item = (scripts.chat_keys(conversation), (*terms, entries.encode(message, 0)))

@@ -68,4 +68,4 @@ class ChatWriter:
         about = max([draft.opens for draft in drafts])
         letters = "".join(["o" if draft.opens else "-" for draft in drafts])
         encoded = [entries.encode(draft.message, draft.index) for draft in drafts]
-        return scripts.chat_keys(conversation), (*self._limits, about, letters, *encoded)
+        return scripts.chat_keys(conversation), (self._limits.packed, about, letters, *encoded)

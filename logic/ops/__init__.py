@@ -5,7 +5,7 @@ from longline.common.logs import log
 from longline.common.rpc.messages import Batch, Outcome
 from longline.logic.hooks import gate
 from longline.logic.hooks.calls import call_application
-from longline.logic.ops import amqp, channels, chat, chat_state, consuming, following, mqtt, progress, sessions
+from longline.logic.ops import amqp, channels, chat, chat_state, consuming, following, mqtt, plain, progress, sessions
 from longline.logic.ops.call import Call, Context, Op
 from longline.logic.parts import Parts
 
@@ -75,7 +75,11 @@ def handle(parts: Parts, batch: Batch) -> Outcome:
         except Exception:
             log.exception("an op failed", op=op)
             _refuse_the_rest(group, Unavailable("the gateway failed at this request"))
-    return Outcome([call.reply for call in calls if call.reply is not None], context.origin.deliveries)
+    outcome = Outcome([call.reply for call in calls if call.reply is not None], context.origin.deliveries)
+    if batch.plain:
+        refusals, outcome.plain = plain.publish(context, batch.plain, len(calls))
+        outcome.replies += refusals
+    return outcome
 
 
 def _own(context: Context, calls: list[Call]) -> None:

@@ -2,13 +2,13 @@
 
 from operator import attrgetter
 
-from longline.common import names, places
+from longline.common import names, places, render
 from longline.common.errors import BadRequest, RequestError
 from longline.logic import access
 from longline.logic.chat import model
 from longline.logic.history import history as read_history
 from longline.logic.ops.call import Call, Context, checked, one_by_one
-from longline.logic.publisher import compose, receipt
+from longline.logic.publisher import compose
 from longline.logic.store.log_writer import Draft
 
 _has_properties = attrgetter("message.properties")
@@ -25,7 +25,7 @@ def publish(context: Context, calls: list[Call]) -> None:
         if isinstance(draft.error, RequestError):
             call.refuse(draft.error)
         elif draft.durable and not call.request.quiet:
-            call.answer(receipt(draft))
+            call.answer(render.receipt(draft.message, draft.duplicate))
 
 
 def draft_of(call: Call) -> Draft:

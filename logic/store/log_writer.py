@@ -81,7 +81,7 @@ class LogWriter:
         items: list[Item] = [
             (
                 scripts.log_keys(channel),
-                (*self._retention.of(channel), *[entries.encode(draft.message, draft.index) for draft in share]),
+                (self._retention.of(channel).packed, *[entries.encode(draft.message, draft.index) for draft in share]),
             )
             for channel, share in by_log.items()
         ]

@@ -1,5 +1,6 @@
 """How much each log keeps."""
 
+import struct
 from typing import NamedTuple
 
 from longline.common import names, places
@@ -18,18 +19,21 @@ class Limits(NamedTuple):
     keep_ms: int
     most_bytes: int
     linger_ms: int
+    # For appender.lua: one argument costs a third of what four numbers do.
+    packed: bytes
 
 
-def _limits(most: int, seconds: float, most_bytes: int, extra_ms: int = places.EMPTY_GRACE_MS) -> Limits:
+def _limits(most: int, seconds: float, most_bytes: int, extra_ms: int | None = places.EMPTY_GRACE_MS) -> Limits:
     keep_ms = max(1, round(seconds * 1000)) if seconds else 0
-    return Limits(most, keep_ms, most_bytes, keep_ms and keep_ms + extra_ms)
+    numbers = most, keep_ms, most_bytes, 0 if extra_ms is None else keep_ms and keep_ms + extra_ms
+    return Limits(*numbers, struct.pack(">4d", *numbers))
 
 
 class Retention:
     def __init__(self, settings: Settings) -> None:
         self.inbox = _limits(settings.inbox_max, settings.inbox_seconds, settings.inbox_bytes, _INBOX_STATE_MS)
         # A conversation's state holds its members, and never expires.
-        self.chat = _limits(settings.chat_max, settings.chat_seconds, settings.chat_bytes)._replace(linger_ms=0)
+        self.chat = _limits(settings.chat_max, settings.chat_seconds, settings.chat_bytes, None)
         self._channel = _limits(settings.channel_max, settings.channel_seconds, settings.channel_bytes)
         self._by_filter = {
             channel_filter: _limits(
@@ -41,10 +45,8 @@ class Retention:
         }
 
     def of(self, channel: str) -> Limits:
-        if channel.startswith(names.USER_PREFIX):
-            return self.inbox
-        if channel.startswith(names.CHAT_PREFIX):
-            return self.chat
+        if channel[0] == "$" and channel.startswith((names.USER_PREFIX, names.CHAT_PREFIX)):
+            return self.inbox if channel.startswith(names.USER_PREFIX) else self.chat
         for channel_filter, limits in self._by_filter.items():
             if matches(channel_filter, channel):
                 return limits

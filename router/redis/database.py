@@ -156,8 +156,14 @@ class Database:
         finally:
             self._discovery.release()
 
-    @_FAILURES.count_exceptions(Unavailable)
     def _complete(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
+        try:
+            self._insist(steps, script, durable)
+        except Unavailable:
+            _FAILURES.inc()
+            raise
+
+    def _insist(self, steps: list[_Step], script: Script | None, durable: bool) -> None:
         began = time.monotonic()
         tries = 0
         while steps:

@@ -19,6 +19,8 @@ class Script:
         flags, _, body = path.read_text("utf-8").partition("\n")
         shared = (library.read_text("utf-8") for library in (Path(__file__).with_name("items.lua"), *libraries))
         self.source = "\n".join((flags, *shared, body))
+        # One that reads only its keys is not sent a count for each.
+        self._takes_items = "each_item(" in body
         self._sha = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
     def command(self, items: Sequence[Item], shared: Command) -> Command:
@@ -26,8 +28,9 @@ class Script:
         arguments: list[str | bytes | int | float] = [len(items), len(shared), *shared]
         for item_keys, item_arguments in items:
             keys += item_keys
-            arguments.append(len(item_arguments))
-            arguments += item_arguments
+            if self._takes_items:
+                arguments.append(len(item_arguments))
+                arguments += item_arguments
         return ("EVALSHA", self._sha, len(keys), *keys, *arguments)
 
     def in_full(self, command: Command) -> Command:

@@ -3,7 +3,7 @@
 -- Arguments: the limits, the `roster` that the changes were worked out from, the new `about`, whether
 -- newcomers see earlier entries, the changes as JSON from user to role (0 removes), and the entry.
 return each_item(function(keys, arguments)
-  local expected, about, sees_all = arguments[5], arguments[6], tonumber(arguments[7])
+  local expected, about, sees_all = arguments[2], arguments[3], tonumber(arguments[4])
   local rules = {}
 
   function rules.refusal()
@@ -13,7 +13,7 @@ return each_item(function(keys, arguments)
   function rules.added(log, seq, entry)
     local moved, mark = next_moment(), string.sub(entry, 1, 10)
     local left = struct.pack(LEFT, seq, mark, moved) .. about
-    for user, role in pairs(cjson.decode(arguments[8])) do
+    for user, role in pairs(cjson.decode(arguments[5])) do
       if role == 0 then
         redis.call('HDEL', keys[3], user)
         redis.call('HSET', keys[1], 'l:' .. user, left)
@@ -31,5 +31,5 @@ return each_item(function(keys, arguments)
     unindex(keys, seq, facts_of(entry))
   end
 
-  return append(keys, arguments, 9, rules)
+  return append(keys, arguments, 6, rules)
 end)

@@ -25,7 +25,7 @@ return each_item(function(keys, arguments)
   function rules.refusal(log, position, entry, added)
     facts = facts_of(entry)
     local opening = not about
-    if opening and string.sub(arguments[6], position + 1, position + 1) ~= 'o' then return 'no_conversation', true end
+    if opening and string.sub(arguments[3], position + 1, position + 1) ~= 'o' then return 'no_conversation', true end
     -- The system is everyone's peer.
     local member = (opening or facts.sender == '') and {role = READER + 1, floor = 0}
       or members[facts.sender] or member_of(keys, facts.sender)
@@ -33,14 +33,14 @@ return each_item(function(keys, arguments)
     members[facts.sender] = member
     if facts.sender ~= '' and facts.kind ~= 'recall' then
       if member.role == READER and facts.kind ~= 'react' then return 'reader' end
-      if is_blocked(keys, about or arguments[5], facts.sender) then return 'blocked' end
+      if is_blocked(keys, about or arguments[2], facts.sender) then return 'blocked' end
     end
-    return (facts.target or facts.reply_to) and refusal_of_target(log, facts, member, added, tonumber(arguments[2]))
+    return (facts.target or facts.reply_to) and refusal_of_target(log, facts, member, added, limits_in(arguments).keep_ms)
   end
 
   function rules.added(log, seq)
     if not about then
-      about = arguments[5]
+      about = arguments[2]
       redis.call('HSET', keys[1], 'about', about)
       for _, user in ipairs({pair_in(about)}) do save_member(keys, user, newcomer(log, READER + 1, 1)) end
     end
@@ -66,7 +66,7 @@ return each_item(function(keys, arguments)
     unindex(keys, seq, facts_of(entry))
   end
 
-  local result = append(keys, arguments, 7, rules)
+  local result = append(keys, arguments, 4, rules)
   save_index()
   local keep_ms = redis.call('PTTL', keys[2])
   expire(keys[4], keep_ms)

@@ -14,15 +14,18 @@ end
 -- Returns the log, and the values of any other fields of its state that are named.
 local function open_log(keys, ...)
   local values = redis.call('HMGET', keys[1], 'meta', ...)
-  local log = {state = keys[1], entries = keys[2], exists = values[1] ~= false}
+  -- Made whole at once: a table that grows field by field is rehashed four times.
+  local log = {
+    state = keys[1], entries = keys[2], exists = values[1] ~= false, expires_in = -2,
+    born = now, first = 1, head = 0, bytes = 0, oldest = now, floor_mark = NO_MARK, head_mark = NO_MARK,
+  }
   if log.exists then
     log.born, log.first, log.head, log.bytes, log.oldest, log.floor_mark, log.head_mark = struct.unpack(META, values[1])
-  else
-    log.born, log.first, log.head, log.bytes, log.oldest, log.floor_mark, log.head_mark = now, 1, 0, 0, now, NO_MARK, NO_MARK
   end
   -- The entries expire together, before the state does.
-  if log.first <= log.head and redis.call('EXISTS', log.entries) == 0 then
-    log.first, log.bytes, log.floor_mark = log.head + 1, 0, log.head_mark
+  if log.first <= log.head then
+    log.expires_in = redis.call('PTTL', log.entries)
+    if log.expires_in == -2 then log.first, log.bytes, log.floor_mark = log.head + 1, 0, log.head_mark end
   end
   return log, unpack(values, 2)
 end

@@ -1,0 +1,64 @@
+"""The op `publish` for a batch's plain publishes, which come as columns and are answered so."""
+
+from longline.common import jsonio, names
+from longline.common.errors import RequestError, Unavailable
+from longline.common.logs import log
+from longline.common.rpc.messages import Delivery, Message, PlainOutcomes, PlainPublishes, Reply
+from longline.logic import access
+from longline.logic.courier import Origin
+from longline.logic.grants import Grants
+from longline.logic.ops.call import Context
+from longline.logic.store.log_writer import Draft
+
+
+def publish(context: Context, plain: PlainPublishes, first: int) -> tuple[list[Reply], PlainOutcomes | None]:
+    """`first` is the index of the first of them in the batch."""
+    try:
+        return _publish(context, plain, first)
+    except Exception:
+        log.exception("an op failed", op="publish")
+        error = Unavailable("the gateway failed at this request")
+        return [_refusal(first + position, error) for position in range(len(plain.channels))], None
+
+
+def _publish(context: Context, plain: PlainPublishes, first: int) -> tuple[list[Reply], PlainOutcomes]:
+    hooks = context.parts.hooks
+    hooked = hooks is not None and "publish" in hooks.names
+    replies, drafts = [], []
+    columns = plain.channels, plain.bodies, plain.encodings, plain.durable, plain.users, plain.grants
+    for index, (channel, body, encoding, durable, user, grants) in enumerate(zip(*columns, strict=True), first):
+        sender = None if user[0] == "$" and names.is_backend(user) else user
+        if hooked and sender:
+            replies.append(Reply(index, deferred=True))
+            continue
+        try:
+            access.writable(names.channel_name(channel), user, Grants.decode(grants))
+        except RequestError as error:
+            replies.append(_refusal(index, error))
+        else:
+            drafts.append(Draft(Message(channel, encoding, body, sender), index, durable == 1))
+
+    origin = Origin(context.batch.node, [])
+    context.parts.publisher.publish(drafts, context.stamp(), origin, step="plain")
+    here = {message.channel for delivery in origin.deliveries for message in delivery.messages}
+    context.origin.deliveries.extend([delivery for delivery in origin.deliveries if delivery.nudges])
+
+    wanted, times = bytearray(len(plain.channels)), []
+    ids: list[str] = []
+    for draft in drafts:
+        message = draft.message
+        if draft.error:
+            replies.append(_refusal(draft.index, draft.error))
+            # It is in its log, and only a queue has failed. Its readers must not be left with a hole.
+            if message.id and message.channel in here:
+                context.origin.deliveries.append(Delivery([message]))
+            continue
+        wanted[draft.index - first] = message.channel in here
+        times.append(message.time)
+        if message.id:
+            ids += message.id, message.previous
+    return replies, PlainOutcomes(bytes(wanted), times, ids)
+
+
+def _refusal(index: int, error: RequestError) -> Reply:
+    return Reply(index, error=jsonio.dump(error.describe()))
