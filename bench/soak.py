@@ -69,7 +69,8 @@ async def _soak(rig: Rig, minutes: int) -> list[dict[str, float]]:
         churners = [group.create_task(_churn(rig, seed, visits)) for seed in range(_AT_ONCE)]
         for minute in range(1, minutes + 1):
             await asyncio.sleep(began + 60 * minute - time.monotonic())
-            await asyncio.to_thread(rig.backend.purge, "events")
+            await asyncio.to_thread(rig.backend.delete_queue, "events")
+            await asyncio.to_thread(rig.backend.put_queue, "events", "$events/#")
             samples.append(rig.memory() | {"keys": float(store.dbsize())})
             print(f"minute {minute:2}: {next(visits):,} visits; MiB and keys: {by_role(samples[-1])}", flush=True)
         for churner in churners:

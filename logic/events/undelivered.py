@@ -27,12 +27,14 @@ class Undelivered:
         self._reader, self._inboxes, self._membership = reader, inboxes, membership
 
     def watch(self, messages: Sequence[Message]) -> None:
-        """Only where a message is gets noted, so that a recall or an erasure leaves no copy here."""
+        """Only where a message is gets noted, so that a recall or an erasure leaves no copy here.
+
+        A resend is noted again, and then gives an event with the same id.
+        """
         self.later.add(
             [
                 items.encode(
                     Message(each.channel, NO_BODY, b"", each.sender, each.time, each.id, each.seq),
-                    name=f"{each.id} {each.channel}" if each.key else None,
                     delay_ms=self._delay_ms,
                 )
                 for each in messages
