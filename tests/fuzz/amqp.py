@@ -1,30 +1,18 @@
-"""Fuzzes what reads an AMQP client's bytes. It needs atheris, and its arguments are libFuzzer's:
-
-    python -m tests.fuzz.amqp -max_total_time=300
-
-An input fails if anything is raised, or if it has another outcome in pieces than whole. Keep each finding in
-tests/properties/test_amqp_framing.py.
-"""
+"""Nothing is raised, in Entry or by what Logic reads of a message, and the reads' size makes no difference."""
 
 import datetime
 import decimal
-import sys
-import tempfile
-from pathlib import Path
 
-import atheris
+from pamqp.commands import Basic
 
-with atheris.instrument_imports(include=["longline", "pamqp"]):
-    from pamqp.commands import Basic
-
-    from tests.harness.amqp_frames import GREETING, METHOD, METHODS, frame, header, message, method
-    from tests.properties.amqp_link import HANDSHAKE, Link
+from tests.harness.amqp_frames import GREETING, METHOD, METHODS, frame, header, message, method
+from tests.properties.amqp_link import HANDSHAKE, Link
 
 _TABLE = {"a": 1, "CC": ["k"], "t": {"f": 1.5, "d": decimal.Decimal("1.5"), "x": bytearray(b"x"), "v": None}}
 _TABLE["when"] = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)
 
 
-def try_one(data):
+def check(data):
     """Few changes of a frame leave its size right, so the odd inputs are payloads, split by two bytes, to be framed."""
     if data and data[0] % 2:
         data = b"".join(frame(part[0] % 4, part[1] % 3, part[2:]) for part in data[1:].split(b"\xce\xce") if part[1:])
@@ -46,9 +34,4 @@ def _seeds():
         yield b"\1" + b"\xce\xce".join([b"\1\1" + method("Basic.Get", "q"), b"\1\1" + payload, *parts])
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(_seeds()):
-            Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, corpus], try_one)
-        atheris.Fuzz()
+SEEDS = list(_seeds())
