@@ -47,7 +47,8 @@ class Queues:
         self.timers = Timers(database, "ll:queue-timers")
         # Told in how many seconds a queue needs tending.
         self.on_due: Callable[[float], None] = lambda seconds: None
-        self._timed: dict[str, int] = {}
+        # The timers that this Logic has set: for when, and when each queue had last been tended by then.
+        self._timed: dict[str, tuple[int, int]] = {}
         self._warned_at = -float(_WARNING_SECONDS)
 
     def put(
@@ -129,17 +130,16 @@ class Queues:
         answers = self._database.run(script, keyed, shared, durable=durable)
         nudges: dict[str, list[Tie]] = {}
         chores: dict[str, list[Chore]] = {}
-        times: dict[str, int] = {}
+        times: dict[str, tuple[int, int]] = {}
         now = 0
-        for (queue, _), (_, woken, due, raw_chores, dropped, now) in zip(jobs, answers, strict=True):
+        for (queue, _), (_, woken, due, raw_chores, dropped, now, tended) in zip(jobs, answers, strict=True):
             for node, number in map(ConnectionId.parse, woken):
                 nudges.setdefault(node, []).append(Tie(number, queue))
             if raw_chores:
                 chores[queue] = [Chore.decode(queue, raw) for raw in raw_chores]
                 due = due if _is_urgent(chores[queue][-1]) else now
-            # A timer that is set, and has not fired yet, will find whatever is due after it.
-            if due and not now < self._timed.get(queue, 0) <= due:
-                times[queue] = min(due, times.get(queue, due))
+            if due and not self._is_timed(queue, due, now, tended):
+                times[queue] = min((due, tended), times.get(queue, (due, tended)))
             if dropped:
                 self._warn_of_overflow(queue, dropped)
         if origin and origin.node in nudges:
@@ -149,16 +149,17 @@ class Queues:
             self._set_timers(times, now)
         return [answer[0] for answer in answers], chores
 
-    def _set_timers(self, times: dict[str, int], now: int) -> None:
-        self.timers.advance(times)
+    def _is_timed(self, queue: str, due: int, now: int, tended: int) -> bool:
+        """A timer that is set finds whatever is due after it, unless some Logic has brought it forward and spent it."""
+        moment, tended_before = self._timed.get(queue, (0, 0))
+        return now < moment <= due and tended == tended_before
+
+    def _set_timers(self, times: dict[str, tuple[int, int]], now: int) -> None:
+        self.timers.advance({queue: due for queue, (due, _) in times.items()})
         if len(self._timed) > _MAX_REMEMBERED:
             self._timed.clear()
         self._timed.update(times)
-        self.on_due((min(times.values()) - now) / 1000)
-
-    def forget_timers(self) -> None:
-        """Redis may have lost some."""
-        self._timed.clear()
+        self.on_due((min(times.values())[0] - now) / 1000)
 
     def _warn_of_overflow(self, queue: str, count: int) -> None:
         _DROPPED.inc(count)

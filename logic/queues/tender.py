@@ -54,7 +54,6 @@ class Tender:
         while True:
             with contextlib.suppress(Unavailable):
                 for queues in self._registry.names():
-                    self._queues.forget_timers()
                     self._queues.run(scripts.TEND, [(queue, ()) for queue in queues])
                     self._queues.timers.advance(dict.fromkeys(self._consumers.keys() & queues, 1))
                     gevent.sleep(_PATROL_SECONDS)

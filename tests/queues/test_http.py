@@ -204,3 +204,17 @@ def test_redrive_keeps_what_a_full_queue_refuses(gateway, amqp, name):
     wait_until(lambda: queue.dead.counts() == (2, 0, 0))
     assert queue.post("redrive") == {"moved": 1, "left": 1}
     assert (texts(queue.pull()), texts(queue.dead.pull())) == (["abcd"], ["efgh"])
+
+
+def test_a_timer_that_another_logic_has_spent_early_is_set_again(gateway, channel):
+    queue, (first, second) = Queue(gateway, bind=[channel], visibility=600), (logic.api for logic in gateway.logics)
+
+    def has_timer():
+        return gateway.redis.client.zscore("ll:queue-timers", f"q/{queue.name}") is not None
+
+    publish(gateway, channel, ["1", "2"])
+    [message] = first.post(f"{queue.path}/pull", {"max": 1})["messages"]
+    second.post(f"{queue.path}/nack", {"receipts": [message["receipt"]], "retry": False})
+    wait_until(lambda: not has_timer())
+    assert texts(first.post(f"{queue.path}/pull")["messages"]) == ["2"]
+    assert has_timer()

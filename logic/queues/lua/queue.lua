@@ -26,7 +26,7 @@ end
 
 -- Returns the queue, and the values of any other fields of its state that are named.
 local function open_queue(keys, ...)
-  local values = redis.call('HMGET', keys[1], 'meta', 'rules', ...)
+  local values = redis.call('HMGET', keys[1], 'meta', 'rules', 'tended', ...)
   local q = {
     state = keys[1], items = keys[2], ready = keys[3], held = keys[4], timers = keys[5], waiting = keys[6],
     chores = keys[7], seen = keys[8], exists = values[1] ~= false, to_wake = 0, woken = {}, dropped = 0,
@@ -36,8 +36,9 @@ local function open_queue(keys, ...)
     q.born, last_tick, q.last, q.length, q.bytes, q.largest, q.numbers, q.consumers, q.ends, q.will_at, q.timed =
       struct.unpack(META, values[1])
     clock, q.rules_text, q.rules = math.max(clock, last_tick), values[2], cjson.decode(values[2])
+    q.tended = tonumber(values[3])
   end
-  return q, unpack(values, 3)
+  return q, unpack(values, 4)
 end
 
 -- Somebody waits for a binding, so it goes ahead of any number of dead letters.
@@ -302,12 +303,12 @@ local function first_chores(q)
 end
 
 -- Every script ends with this. Returns its own result, whom to nudge, when to come back, the first
--- chores, how many messages an overflow has dropped, and the time.
+-- chores, how many messages an overflow has dropped, the time, and when it was last tended.
 local function close_queue(q, result)
   if q.exists then
     wake(q)
     local meta = struct.pack(META, q.born, clock, q.last, q.length, q.bytes, q.largest, q.numbers, q.consumers, q.ends, q.will_at, q.timed)
     redis.call('HSET', q.state, 'meta', meta)
   end
-  return {result, q.woken, q.exists and next_due(q) or 0, first_chores(q), q.dropped, now}
+  return {result, q.woken, q.exists and next_due(q) or 0, first_chores(q), q.dropped, now, q.tended or q.born or 0}
 end

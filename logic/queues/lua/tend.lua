@@ -9,5 +9,9 @@ return each_item(function(keys, done)
   end
   if count > 0 then redis.call('LTRIM', q.chores, count, -1) end
   keep_house(q)
+  if q.exists then
+    q.tended = tick()
+    redis.call('HSET', q.state, 'tended', string.format('%d', q.tended))
+  end
   return close_queue(q, 0)
 end)
