@@ -8,10 +8,14 @@ import json
 import tempfile
 from pathlib import Path
 
+import pika
+
 from tests.faults.clock import WallClock
-from tests.harness import Gateway, wait_until
+from tests.harness import Gateway, mqtt, wait_until
+from tests.harness.amqp import open_connection
+from tests.harness.queues import Queue
 from tests.stored import snapshot
-from tests.stored.questions import CLAIMS, SETTINGS, ask
+from tests.stored.questions import CLAIMS, SETTINGS, TASK_ARGUMENTS, ask
 
 _YEAR = 365 * 86_400
 
@@ -79,6 +83,40 @@ def fill_conversations(gateway):
     return direct["conversation"]
 
 
+def fill_queues(gateway):
+    """Of the three orders one is dead, one is held by a worker, and one waits behind that."""
+    orders = Queue(gateway, "orders", bind=["orders/#"], ordered=True, retry=[1], visibility=3600)
+    for text in ("dead", "held", "behind"):
+        gateway.api.publish("orders/new", text=text, key=text)
+    orders.settle("nack", orders.take(), retry=False)
+    orders.take()
+    wait_until(lambda: orders.dead.counts() == (1, 0, 0))
+    gateway.api.push("erin", text="delayed", key="reminder", delay=3600)
+
+    with open_connection(gateway) as connection:
+        amqp = connection.channel()
+        amqp.queue_declare("tasks", durable=True, arguments=TASK_ARGUMENTS)
+        amqp.exchange_declare("front", "fanout", durable=True)
+        amqp.exchange_declare("work", "topic", durable=True)
+        amqp.exchange_bind("work", "front")
+        amqp.queue_bind("tasks", "work", "#.task")
+        for priority in (1, 5):
+            amqp.basic_publish("front", "a.task", b"\xff", pika.BasicProperties(priority=priority, headers={"n": 1}))
+
+
+def fill_mqtt(gateway):
+    """The meter has had "one" without acking it, and has not released its own packet 7."""
+    meter = mqtt.connect(gateway, "frank", "meter", persistent=True, session_expiry=2**32 - 1)
+    meter.subscribe("commands/#", qos=1, subscription_id=9)
+    meter.publish("state/meter", "on", 1, retain=True, content_type="text/plain")
+    meter.send(meter.publish_packet("readings", "once", 2, id=7))
+    meter.expect("PUBREC")
+    gateway.api.publish("commands/meter", text="one")
+    meter.message(ack=False)
+    meter.disconnect()
+    gateway.api.publish("commands/meter", text="two")
+
+
 def questions(direct):
     def get(path, **query):
         return {"path": path, "query": query}
@@ -98,6 +136,9 @@ def questions(direct):
         yield op(user, "conversations")
         yield op(user, "history", channel="$chat/team")
     yield op("alice", "blocked")
+    for queue in ("orders.dead", "tasks"):
+        yield get(f"/v1/queues/{queue}")
+        yield get(f"/v1/queues/{queue}/messages")
 
 
 def main():
@@ -118,6 +159,8 @@ def main():
 
         fill_inboxes(gateway)
         fill_channels(gateway)
+        fill_queues(gateway)
+        fill_mqtt(gateway)
         direct = fill_conversations(gateway)
         answers = [{"question": question, "answer": ask(gateway, question)} for question in questions(direct)]
         gateway.close_clients()

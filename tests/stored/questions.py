@@ -4,6 +4,8 @@ from tests.harness import EVERYTHING
 
 # Nothing in a data set may run out: every limit in time is three centuries, or off.
 SETTINGS = {"inbox_seconds": 10**10, "channel_seconds": 10**10, "edit_seconds": 0, "recall_seconds": 0}
+SETTINGS |= {"mqtt_session_seconds": 10**10}
+TASK_ARGUMENTS = {"x-max-priority": 5, "x-dead-letter-exchange": "front"}
 CLAIMS = EVERYTHING | {"dm": ["*"]}
 
 

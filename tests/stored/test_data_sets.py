@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Gateway, SingleRedis
+from tests.harness import Gateway, SingleRedis, mqtt
+from tests.harness.amqp import get, open_connection
+from tests.harness.queues import Queue
 from tests.harness.redis_cluster import ClusterRedis
 from tests.stored import snapshot
-from tests.stored.questions import CLAIMS, SETTINGS, ask, known_part
+from tests.stored.questions import CLAIMS, SETTINGS, TASK_ARGUMENTS, ask, known_part
 
 DATA_SETS = sorted(Path(__file__).parent.glob("format-*.json"))
 
@@ -65,6 +67,35 @@ def conversations_go_on(gateway):
     assert dave.refused("send", to="alice", text="blocked")["code"] == "forbidden"
 
 
+def queues_go_on(gateway):
+    orders = Queue(gateway, "orders")
+    gateway.api.publish("orders/new", text="new")
+    for expected in ("held", 2), ("behind", 1), ("new", 1):
+        [taken] = orders.take()
+        assert (taken["text"], taken["attempt"]) == expected
+        orders.settle("ack", [taken])
+    assert gateway.login("erin").message()["key"] == "reminder"
+    with open_connection(gateway) as connection:
+        amqp = connection.channel()
+        amqp.queue_declare("tasks", durable=True, arguments=TASK_ARGUMENTS)
+        amqp.basic_publish("front", "b.task", b"new")
+        got = [get(amqp, "tasks")[1:] for _ in range(3)]
+    expected = [(5, {"n": 1}, b"\xff"), (1, {"n": 1}, b"\xff"), (None, None, b"new")]
+    assert [(properties.priority, properties.headers, body) for properties, body in got] == expected
+
+
+def a_session_goes_on(gateway):
+    meter = mqtt.connect(gateway, "frank", "meter", persistent=True)
+    gateway.api.publish("commands/meter", text="three")
+    got = [meter.message() for _ in range(3)]
+    assert [(each.payload, each.dup) for each in got] == [(b"one", True), (b"two", False), (b"three", False)]
+    assert got[2].properties["subscription_id"] == [9]
+    meter.publish("readings", "once", 2, id=7, dup=True)
+    assert len(gateway.api.get("/v1/history", channel="readings")["messages"]) == 1
+    meter.subscribe("state/#")
+    assert meter.message().properties["content_type"] == "text/plain"
+
+
 def a_revocation_holds(gateway):
     client = gateway.connect()
     client.send("login", token=gateway.token("mallory", iat=1))
@@ -76,7 +107,7 @@ def test_a_data_set_opens_whole(opened, data_set):
     for recorded in data_set["answers"]:
         question, answer = recorded["question"], recorded["answer"]
         assert known_part(ask(opened, question), answer) == answer, question
-    for check in (devices_resume, logs_go_on, conversations_go_on, a_revocation_holds):
+    for check in (devices_resume, logs_go_on, conversations_go_on, queues_go_on, a_session_goes_on, a_revocation_holds):
         check(opened)
         opened.close_clients()
 
