@@ -43,10 +43,10 @@ def _check(ledger, topics, sessions, members):
     for group in groups:
         yield from (Violation("lost", f"{group[0].name} lacks {owed[tag]}") for tag in missing(group))
     for session in sessions:
-        yield from _check_session(session, owed)
+        yield from check_session(session, owed)
 
 
-def _check_session(session, owed):
+def check_session(session, owed):
     """A repeat is allowed at QoS 1, with DUP and the same packet id. Order holds for a sender, topic and QoS."""
     first, latest = {}, collections.defaultdict(int)
     for got in session.got:
