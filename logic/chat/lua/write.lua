@@ -68,7 +68,6 @@ return each_item(function(keys, arguments)
 
   local result = append(keys, arguments, 4, rules)
   save_index()
-  local keep_ms = redis.call('PTTL', keys[2])
-  expire(keys[4], keep_ms)
+  expire(keys[4], limits_in(arguments).keep_ms > 0 and redis.call('PTTL', keys[2]) or 0)
   return {result, about, listed and 1 or 0}
 end)
