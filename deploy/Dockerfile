@@ -16,7 +16,8 @@ COPY --from=build /opt/longline /opt/longline
 ENV PATH=/opt/longline/bin:$PATH \
     LONGLINE_DATA_DIR=/var/lib/longline \
     LONGLINE_HOST=0.0.0.0 \
-    LONGLINE_API_HOST=0.0.0.0
+    LONGLINE_API_HOST=0.0.0.0 \
+    LONGLINE_AMQP_HOST=0.0.0.0
 # Mount longline.toml and the hooks here.
 WORKDIR /etc/longline
 USER 10001

@@ -2,9 +2,11 @@
 
 Entry is the authority on its connections. It reports those that end, and in an audit it registers
 all the others again and compares the head of each log with its own. An audit runs whenever something
-may have been lost, and every `audit_seconds` for losses that left no sign.
+may have been lost, and every `audit_seconds` for losses that left no sign. Most of those only compare
+the heads, since registering is what costs.
 """
 
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +30,7 @@ from longline.entry.subscriptions import Subscriptions
 from longline.entry.ties import Ties
 
 _SLICE = 250
+_AUDITS_A_REGISTRATION = 5
 _RETRY_SECONDS = 0.2
 _LEAST_REST_SECONDS = 0.1
 
@@ -83,16 +86,17 @@ class Registrar:
     def run(self, audit_seconds: float) -> None:
         """Reports and audits share one greenlet, so that an audit cannot bring back what was just reported gone."""
         audited, last_audit, rest = self.doubts, time.monotonic(), 0.0
+        audits = itertools.count(1)
         while True:
             due = last_audit + (rest if self.doubts != audited else audit_seconds)
             self._wake.wait(max(0, due - time.monotonic()))
             self._wake.clear()
             self._report()
             if time.monotonic() >= due:
-                if audited != self.doubts:
+                if in_doubt := audited != self.doubts:
                     self._on_doubt()
                 audited, began = self.doubts, time.monotonic()
-                self._audit()
+                self._audit(in_doubt or next(audits) % _AUDITS_A_REGISTRATION == 0)
                 last_audit = time.monotonic()
                 # However many doubts arise, audits take no more than half of the time.
                 rest = min(max(last_audit - began, _LEAST_REST_SECONDS), 2)
@@ -110,11 +114,11 @@ class Registrar:
             self._insist(lambda client: client.call("release", self._node, *ended))  # noqa: B023
             del self._departures[: len(ended[0])], self._released[: len(ended[1])], self._untied[: len(ended[2])]
 
-    def _audit(self) -> None:
+    def _audit(self, registering: bool) -> None:
         lost, self._lost = self._lost, False
         # Connections first: an inbox's route must be there before its head is read.
         connections = [each for each in self._online.everyone() if not names.is_anonymous(each.user)]
-        for at in range(0, len(connections), _SLICE):
+        for at in range(0, len(connections) if registering else 0, _SLICE):
             self._check_memberships(self._examine(connections[at : at + _SLICE], []).memberships, lost)
         topics = self._subscriptions.followed()
         for at in range(0, len(topics), _SLICE):

@@ -13,8 +13,8 @@ from bench.scale.pushing import push_us
 
 # A process may have as few as 20,000 open files. With eight Entries, seven still hold everyone.
 _CONNECTIONS, _A_GENERATOR, _ENTRIES = 100_000, 10_000, 8
-# Four heartbeats and two audits.
-_IDLE_SECONDS = 100
+# A whole cycle of audits.
+_IDLE_SECONDS = 250
 _MOST_BYTES, _MOST_IDLE_SHARE, _MOST_BROADCAST_MS, _MOST_PUSH_RATIO = 3000, 0.25, 2000, 1.25
 
 

@@ -51,6 +51,7 @@ local function prolong(log, limits)
   local slack = math.min(MAX_SLACK_MS, math.floor(keep_ms / 16))
   if keep_ms == 0 and left == -1 or keep_ms > 0 and left >= keep_ms and left <= keep_ms + slack then return end
   expire(log.entries, keep_ms + slack)
+  log.prolonged = true
   expire(log.state, limits.linger_ms > 0 and limits.linger_ms + slack or 0)
 end
 
@@ -75,12 +76,14 @@ local function trim(log, limits, rules)
 end
 
 -- Arguments: the limits and, from `first_at` on, the entries without their marks.
--- `rules`, if given, may refuse an entry, and hears of each that is added or trimmed.
+-- `rules`, if given, may refuse an entry, and hears of each that is added or trimmed. It may name two
+-- `fields` of the state, to be read with the rest and given to `opened`.
 -- Returns the new entries' mark, the old head and its mark, and {position, kind, seq, entry, the mark
--- before it} for each entry that was not appended.
+-- before it} for each entry that was not appended. The log comes as a second value.
 local function append(keys, arguments, first_at, rules)
   local limits = limits_in(arguments)
-  local log, stamp = open_log(keys, writer)
+  local log, stamp, one, other = open_log(keys, writer, unpack(rules and rules.fields or NOTHING))
+  if rules and rules.opened then rules.opened(one, other) end
   local old_head, old_mark = log.head, log.head_mark
   local mark = struct.pack('>I6', math.max(now, log.born, time_of(old_mark))) .. nonce
 
@@ -132,5 +135,5 @@ local function append(keys, arguments, first_at, rules)
     -- WAIT covers only what this connection wrote, and a duplicate must wait for the first one's replicas too.
     redis.call('HSET', log.state, 'meta', meta_of(log))
   end
-  return {mark, old_head, old_mark, skipped}
+  return {mark, old_head, old_mark, skipped}, log
 end
