@@ -1,5 +1,6 @@
 """This Entry's lease: one renewal keeps all its routes alive, so a client's heartbeat costs Redis nothing."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -36,6 +37,8 @@ class LeaseKeeper:
         self._clock_offset = 0.0
         self._logics: set[str] = set()
         self._accounted_for: set[str] = set()
+        self._renewed_at = math.inf
+        self._tried = Event()
         self.registered = Event()
         self.draining = False
 
@@ -51,6 +54,11 @@ class LeaseKeeper:
         if logic in self._logics:
             self._accounted_for.add(logic)
 
+    def let_renewal_go_first(self) -> None:
+        """After a pause we may have been swept. What we registered without a lease, nobody would sweep if we died."""
+        if time.monotonic() - self._renewed_at > self._settings.lease_seconds / 2:
+            self._tried.wait(self._settings.rpc_seconds)
+
     def run(self) -> None:
         while True:
             lost_answers = self._link.lost_answers
@@ -61,6 +69,8 @@ class LeaseKeeper:
                     self._on_doubt(False)
             else:
                 self._note(renewal, answer_lost=self._link.lost_answers != lost_answers)
+            tried, self._tried = self._tried, Event()
+            tried.set()
             gevent.sleep(self._interval)
 
     def resign(self, link: LogicLink) -> None:
@@ -78,7 +88,7 @@ class LeaseKeeper:
         return renewal
 
     def _note(self, renewal: Renewal, answer_lost: bool) -> None:
-        self._beat += 1
+        self._beat, self._renewed_at = self._beat + 1, time.monotonic()
         self._clock_offset = renewal.now - time.monotonic() * 1000
         # A Logic that died before it had a link to us leaves no other trace.
         vanished = self._logics.difference(renewal.logics, self._accounted_for)

@@ -103,6 +103,7 @@ class Registrar:
 
     def _insist(self, call: Callable[[RpcClient], Any]) -> Any:
         while True:
+            self._lease.let_renewal_go_first()
             try:
                 return self._link.attempt(call)
             except Unavailable:

@@ -176,6 +176,7 @@ class Workers:
             # Logic can push only to an Entry that it knows.
             if not self._lease.registered.wait(self._logics.seconds):
                 raise Unavailable("this Entry has not reached Logic yet")
+            self._lease.let_renewal_go_first()
             outcome: Outcome = link.attempt(handle)
         except Unavailable as error:
             outcome = Outcome([refusal(call, error) for _, calls in runs for call in calls], [])

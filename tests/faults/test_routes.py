@@ -134,3 +134,13 @@ def test_refused_logins_leave_nothing_in_redis(start_small, user):
         assert client.refused("login", token=token)["code"] == "unauthorized"
 
     wait_until(lambda: redis_contents(gateway) == before, "Redis to hold what it held", timeout=10)
+
+
+def test_an_entry_that_was_swept_has_a_lease_again_before_it_has_a_route(start_small, user):
+    gateway = start_small(lease_seconds=1, login_seconds=60)
+    client = gateway.connect()
+    with gateway.entries[0].paused():
+        wait_until(lambda: gateway.redis.client.hlen("ll:nodes") == 1, "the Entry to be swept")
+        login = client.send("login", token=gateway.token(user))
+    node = client.reply(login)["result"]["connection"].partition("-")[0]
+    assert gateway.redis.client.hexists("ll:nodes", node)
