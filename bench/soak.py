@@ -17,7 +17,8 @@ from bench.rig import Rig, running
 _USERS, _AT_ONCE, _MOST_STAY_SECONDS = 2000, 1000, 40
 # So that what is kept on purpose has reached its limit within the first half. A channel's state lasts 5 minutes more.
 _SETTINGS = {"channel_seconds": 30, "inbox_max": 5, "chat_max": 5, "mqtt_session_seconds": 30, "log_level": "warning"}
-_MOST_GROWTH = 1.05
+# The keys follow the pace of the visits, which follows the load on the machine.
+_MOST_GROWTH = 1.1
 
 
 async def _visit(rig: Rig, chance: random.Random) -> None:

@@ -100,7 +100,10 @@ class Reader:
         if len(actions) >= most:
             connection.pause(FOR_RATE)
             loop.later(pause, self.resume, connection, FOR_RATE)
-        self.act(connection, actions)
+        if len(actions) == 1 and type(only := actions[0]) is Call and connection.user and not only.refusal:
+            self._requests.add(connection, [only])
+        else:
+            self.act(connection, actions)
         if connection.protocol.buffered or connection in self._unfinished:
             self._account(connection)
         return None

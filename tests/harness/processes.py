@@ -86,15 +86,12 @@ class Process:
         """Start without waiting."""
         assert not self.running, f"{self.name} is running already"
         with self.log_path.open("ab") as log:
-            self.popen = subprocess.Popen(
-                [str(word) for word in self.command],
-                cwd=self.folder,
-                env=clean_environment() | self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+            self.popen = self._spawn(clean_environment() | self.env, log)
         return self
+
+    def _spawn(self, env, log):
+        command = [str(word) for word in self.command]
+        return subprocess.Popen(command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def start(self):
         return self.launch().wait_ready()
