@@ -2,10 +2,12 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait, so there are more workers than two cores.
+PYTEST := $(BIN)/pytest --numprocesses 4 --dist worksteal
 # The tests start hundreds of processes, and each would compile the whole source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run orders test fuzz chaos overload bench bench-chat bench-queues bench-scale soak lint redis
+.PHONY: run orders test test-packages fuzz chaos overload bench bench-chat bench-queues bench-scale soak lint redis
 
 run: .venv/installed redis
 	@exec $(BIN)/longline up $(ARGS)
@@ -13,18 +15,14 @@ run: .venv/installed redis
 orders: .venv/installed-examples redis
 	@exec $(BIN)/python examples/django_orders/run.py $(ARGS)
 
-test: .venv/installed-dev
-	@scripts/install-system-package redis
-	@scripts/install-system-package faketime
-	@scripts/install-system-package namespaces
-	@scripts/install-system-package chromium
-	@scripts/install-system-package node
-	@scripts/install-system-package nginx
-	@scripts/install-system-package mosquitto
-	@scripts/install-system-package compiler
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+test: .venv/installed-dev test-packages
+	$(PYTEST) $(ARGS)
 	@# Status 5 means that ARGS chose no test of the shared gateway.
-	$(BIN)/pytest -n auto --maxprocesses 4 --redis=cluster $(ARGS) || [ $$? = 5 ]
+	$(PYTEST) --redis=cluster $(ARGS) || [ $$? = 5 ]
+
+test-packages:
+	@for package in redis faketime namespaces chromium node nginx mosquitto compiler; do \
+		scripts/install-system-package $$package || exit; done
 
 fuzz: .venv/installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check atheris

@@ -13,10 +13,14 @@ from tests.harness.redis_cluster import ClusterRedis  # noqa: E402
 from tests.harness.redis_server import SingleRedis  # noqa: E402
 
 TOPOLOGIES = {"single": SingleRedis, "cluster": ClusterRedis}
+# The other folders test clients and tools, which cannot tell one Redis from another.
+OF_STORAGE = ("api", "chat", "compare_rabbitmq", "faults", "mqtt", "protocol", "queues", "tokens")
 
 
 def pytest_addoption(parser):
-    explanation = "the Redis behind the shared gateway; with cluster, only the tests that use that gateway run"
+    explanation = (
+        "the Redis behind the shared gateway; with cluster, only the tests of storage that use that gateway run"
+    )
     parser.addoption("--redis", choices=TOPOLOGIES, default="single", help=explanation)
 
 
@@ -27,7 +31,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if config.option.redis != "single":
-            return "shared_gateway" in item.fixturenames
+            return "shared_gateway" in item.fixturenames and item.path.parent.name in OF_STORAGE
         return not item.get_closest_marker("namespaces") or os.environ.get("CI") or can_make_hosts()
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])

@@ -13,8 +13,8 @@ def measure(gateway, channel):
         def greeting():
             return frame("login", token=gateway.token(unique("user"), **EVERYTHING))
 
-        clients = [Client(greeting(), 1, frame("publish", channel=channel, text=body), audience)]
-        clients += [Client(greeting() + frame("subscribe", channel=channel), 2) for _ in range(readers)]
+        clients = [Client([greeting()], frame("publish", channel=channel, text=body), audience)]
+        clients += [Client([greeting(), frame("subscribe", channel=channel)]) for _ in range(readers)]
         with connected("tcp", gateway.entries[0].tcp_port, clients, dict) as generator:
             return generator.run(0.1, window=4)
 

@@ -15,6 +15,7 @@ from tests.harness import Api, free_port, run
 
 CHECKOUT = Path(__file__).parents[2]
 LEFTOVERS = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "node_modules", "venv")
+NOT_SHIPPED = ("tests", "bench", "docs")
 
 
 def call(*command, cwd):
@@ -44,10 +45,12 @@ def from_git(source):
 @pytest.mark.parametrize("requirement", [from_wheel, from_git])
 def test_an_installed_longline_delivers_a_push(requirement, make_up, tmp_path):
     source = shutil.copytree(CHECKOUT, tmp_path / "source", symlinks=True, ignore=LEFTOVERS)
+    for folder in NOT_SHIPPED:
+        shutil.rmtree(source / folder)
     venv.create(home := tmp_path / "home", symlinks=True)
     # This lends our dependencies. It does not lend the editable install, whose own .pth file is not read.
     (next(home.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"]
     call(home / "bin" / "python", "-m", "pip", "install", *offline, requirement(source), cwd=tmp_path)
     shutil.rmtree(source)
 

@@ -10,7 +10,6 @@ from tests.harness.api import Api
 from tests.harness.clients import TcpClient, WsClient
 from tests.harness.processes import LONGLINE, Process, free_port
 from tests.harness.redis_server import SingleRedis
-from tests.harness.zygote import Forked
 
 SECRET = "a-secret-for-tests-" + "s" * 32
 API_KEY = "an-api-key-for-tests-" + "k" * 32
@@ -46,12 +45,6 @@ class Node(Process):
                 text = json.dumps(value) if isinstance(value, bool | list | dict) else str(value)
                 self.env[f"LONGLINE_{name.upper()}"] = text
         return super().launch()
-
-    def _spawn(self, env, log):
-        # Any other command or variable may matter to the interpreter's own start.
-        if self.command[:-1] == LONGLINE and all(name.startswith("LONGLINE_") for name in self.env):
-            return Forked(self.command[-1], self.folder, env, log)
-        return super()._spawn(env, log)
 
 
 class Entry(Node):

@@ -12,6 +12,8 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import psutil
 
+from tests.harness.zygote import Forked, can_fork
+
 LONGLINE = [sys.executable, "-m", "longline"]
 
 # Only a failing test waits this long, so it can be generous to a busy machine.
@@ -90,7 +92,10 @@ class Process:
         return self
 
     def _spawn(self, env, log):
-        command = [str(word) for word in self.command]
+        command, arguments = [str(word) for word in self.command], self.command[len(LONGLINE) :]
+        if command[: len(LONGLINE)] == LONGLINE and can_fork(arguments, self.env):
+            with open(os.devnull) as nothing:
+                return Forked(arguments, self.folder, env, (nothing, log, log))
         return subprocess.Popen(command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def start(self):

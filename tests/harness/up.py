@@ -1,7 +1,10 @@
 """A gateway that a command such as `longline up` runs in a folder, with the secrets that it makes for itself."""
 
 import contextlib
+import os
+import signal
 import subprocess
+import tempfile
 
 import psutil
 
@@ -9,19 +12,25 @@ from tests.harness.api import Api
 from tests.harness.clients import WsClient
 from tests.harness.gateway import CLIENT_PORTS, mint
 from tests.harness.processes import LONGLINE, PATIENCE, Process, clean_environment, free_port
+from tests.harness.zygote import Forked, can_fork
 
 
 def run(folder, *arguments, stdin="", program=LONGLINE, **env):
     """Run a `longline` command to its end. Keywords are environment variables."""
-    return subprocess.run(
-        [str(word) for word in (*program, *arguments)],
-        cwd=folder,
-        env=clean_environment() | {name: str(value) for name, value in env.items()},
-        input=stdin,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=PATIENCE,
-    )
+    whole = clean_environment() | {name: str(value) for name, value in env.items()}
+    command = [str(word) for word in (*program, *arguments)]
+    if program != LONGLINE or not can_fork(arguments, env):
+        options = {"input": stdin, "capture_output": True, "encoding": "utf-8", "timeout": PATIENCE}
+        return subprocess.run(command, cwd=folder, env=whole, **options)
+    with contextlib.ExitStack() as cleanup:
+        streams = [cleanup.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
+        os.pwrite(streams[0].fileno(), stdin.encode(), 0)
+        process = Forked(arguments, folder, whole, streams)
+        cleanup.callback(process.send_signal, signal.SIGKILL)
+        status = process.wait(PATIENCE)
+        for stream in streams:
+            stream.seek(0)
+        return subprocess.CompletedProcess(command, status, *[stream.read().decode() for stream in streams[1:]])
 
 
 def is_gone(process):

@@ -1,6 +1,6 @@
-"""Nodes forked from a process that has done their imports, which would otherwise be half of the tests' work.
+"""`longline` commands forked from a process that has done their imports, which would be half of the work.
 
-This file is also that process: `python zygote.py TIER`, with its end of a socket pair as standard input.
+This file is also that process: `python zygote.py KIND`, with its end of a socket pair as standard input.
 """
 
 import contextlib
@@ -20,22 +20,36 @@ import threading
 _asking = threading.Lock()
 
 
+_IMPORTS = {
+    "entry": ["longline.entry.server"],
+    "logic": ["longline.logic.server"],
+    "tool": ["longline.clients.backend", "longline.clients.client"],
+}
+_KINDS = {"entry": "entry", "logic": "logic"} | dict.fromkeys(("push", "listen", "token", "status", "drain"), "tool")
+
+
+def can_fork(arguments, variables):
+    """Any variable but a setting may matter to the interpreter's own start."""
+    return bool(arguments) and arguments[0] in _KINDS and all(name.startswith("LONGLINE_") for name in variables)
+
+
 @functools.cache
-def _zygote(tier):
-    """It ends when this process does, by the end of its input."""
+def _zygote(kind, network):
+    """One for each network namespace. It ends when this process does, by the end of its input."""
     ours, theirs = socket.socketpair()
     with theirs:
-        return ours, subprocess.Popen([sys.executable, "-P", __file__, tier], stdin=theirs)
+        return ours, subprocess.Popen([sys.executable, "-P", __file__, kind], stdin=theirs)
 
 
 class Forked:
-    """What the harness uses of a `Popen`, for `longline TIER`."""
+    """What the harness uses of a `Popen`. `streams` are the files for input, output and errors."""
 
-    def __init__(self, tier, folder, env, log):
+    def __init__(self, arguments, folder, env, streams):
         self._news, theirs = socket.socketpair()
         with theirs, _asking:
-            socket.send_fds(_zygote(tier)[0], [b"!"], [theirs.fileno(), log.fileno()])
-        self._news.sendall(json.dumps([str(folder), env]).encode() + b"\n")
+            requests, _ = _zygote(_KINDS[arguments[0]], os.path.realpath("/proc/thread-self/ns/net").rpartition("/")[2])
+            socket.send_fds(requests, [b"!"], [each.fileno() for each in (theirs, *streams)])
+        self._news.sendall(json.dumps([list(map(str, arguments)), str(folder), env]).encode() + b"\n")
         self.pid, self.returncode, self._reaping = self._number(), None, threading.Lock()
 
     def _number(self):
@@ -63,10 +77,10 @@ class Forked:
 
 
 def _fork_on_request(requests):
-    """Returns only in a node. Each has a parent of its own, which tells the test its pid and then how it ended."""
+    """Returns only in a command. Each has a parent of its own, which tells the test its pid and then how it ended."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
-        asked, descriptors, _, _ = socket.recv_fds(requests, 1, 2)
+        asked, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
         if not asked:
             sys.exit()
         if not posix.fork():
@@ -74,19 +88,18 @@ def _fork_on_request(requests):
         for descriptor in descriptors:
             posix.close(descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    news, log = descriptors
+    news, *streams = descriptors
     with open(news, "rb", closefd=False) as stream:
-        folder, env = json.loads(stream.readline())
+        sys.argv[1:], folder, env = json.loads(stream.readline())
     if pid := posix.fork():
         with contextlib.suppress(OSError):
             posix.write(news, b"%12d" % pid)
             posix.write(news, b"%12d" % os.waitstatus_to_exitcode(posix.waitpid(pid, 0)[1]))
         os._exit(0)
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    for source, target in (nothing, 0), (log, 1), (log, 2):
-        os.dup2(source, target)
     requests.detach()
-    for descriptor in nothing, log, news:
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    for descriptor in descriptors:
         posix.close(descriptor)
     os.chdir(folder)
     sys.path.insert(0, folder)
@@ -94,20 +107,20 @@ def _fork_on_request(requests):
     os.environ.update(env)
 
 
-def _main(tier):
+def _main(kind):
     # Made before the patch, so that waiting on it needs no event loop.
     requests = socket.socket(fileno=0)
     import gevent.monkey
 
-    if tier == "logic":
+    if kind == "logic":
         gevent.monkey.patch_all(thread=False)
-    importlib.import_module(f"longline.{tier}.server")
+    for module in _IMPORTS[kind]:
+        importlib.import_module(module)
     from longline.cli.app import run
 
     gc.freeze()
     _fork_on_request(requests)
     gevent.reinit()
-    sys.argv[1:] = [tier]
     sys.exit(run())
 
 
