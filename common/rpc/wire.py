@@ -105,7 +105,11 @@ class _WholeFrames:
         self._peer = peer
         self._frame = b""
         self._at = 0
-        self.write = peer.sendall
+
+    def write(self, data: bytes) -> None:
+        # One send nearly always does it, and gevent's sendall first asks the socket for its buffer's size.
+        if (sent := self._peer.send(data)) < len(data):
+            self._peer.sendall(memoryview(data)[sent:])
 
     def read(self, size: int) -> bytes:
         if not self._frame:

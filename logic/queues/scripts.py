@@ -23,7 +23,7 @@ PEEK = Script(_FOLDER / "peek.lua", QUEUE)
 ENLIST = Script(_FOLDER / "enlist.lua")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def queue_keys(queue: str) -> tuple[str, ...]:
     """The state comes first."""
     return tuple([key(kind, queue) for kind in _KINDS])
