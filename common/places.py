@@ -8,6 +8,7 @@ and the store's epoch, which a wipe changes.
 """
 
 import re
+from functools import lru_cache
 from typing import Final
 
 from longline.common.errors import BadRequest, quoted
@@ -25,6 +26,7 @@ def make(seq: int, mark: bytes) -> str:
     return f"{seq}-{mark.hex()}"
 
 
+@lru_cache(maxsize=16)
 def empty(time_ms: int, epoch: bytes) -> str:
     return make(0, time_ms.to_bytes(6) + epoch)
 
@@ -50,8 +52,12 @@ def time_of(mark: bytes) -> int:
 
 def same(one: str, other: str) -> bool:
     """Whether nothing can lie between two places of one log."""
-    if one == other:
-        return True
+    return one == other or _are_both_empty(one, other)
+
+
+@lru_cache(maxsize=16)
+def _are_both_empty(one: str, other: str) -> bool:
+    """An audit asks this of the same two places for a whole slice of inboxes."""
     if not (one.startswith("0-") and other.startswith("0-")) or one[-8:] != other[-8:]:
         return False
     return abs(int(one[2:14], 16) - int(other[2:14], 16)) < EMPTY_GRACE_MS

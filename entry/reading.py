@@ -102,7 +102,7 @@ class Reader:
             loop.later(pause, self.resume, connection, FOR_RATE)
         if len(actions) == 1 and type(only := actions[0]) is Call and connection.user and not only.refusal:
             self._requests.add(connection, [only])
-        else:
+        elif any(actions):
             self.act(connection, actions)
         if connection.protocol.buffered or connection in self._unfinished:
             self._account(connection)

@@ -122,8 +122,9 @@ class Registrar:
         for at in range(0, len(connections) if registering else 0, _SLICE):
             self._check_memberships(self._examine(connections[at : at + _SLICE], []).memberships, lost)
         topics = self._subscriptions.followed()
-        for at in range(0, len(topics), _SLICE):
-            self._examine([], topics[at : at + _SLICE])
+        examined = topics if registering else [topic for topic in topics if isinstance(topic, Feed)]
+        for at in range(0, len(examined), _SLICE):
+            self._examine([], examined[at : at + _SLICE], registering)
         # Only now, with the routes back, can nothing more go missing behind the warning.
         if lost:
             self._subscriptions.warn_of_loss()
@@ -153,10 +154,10 @@ class Registrar:
             if not self._subscriptions.holds(interest.channel):
                 self.release(interest)
 
-    def _examine(self, connections: list[Connection], topics: list[Topic]) -> Findings:
+    def _examine(self, connections: list[Connection], topics: list[Topic], registering: bool = True) -> Findings:
         self._report()
         sessions = [_session(connection) for connection in connections if not connection.closed]
-        interests = [Interest(topic.channel, topic.generation) for topic in topics]
+        interests = [Interest(topic.channel, topic.generation if registering else None) for topic in topics]
         findings: Findings = self._insist(
             lambda client: client.call("audit", self._node, sessions, interests, self._lease.deadline())
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bench.command import by_role
 from bench.generator import BODY, Client, connected
 from bench.peer import frame
 from bench.rig import NO_HEARTBEATS, running
@@ -21,7 +22,7 @@ def run() -> Iterator[str]:
         with connected("tcp", rig.port, clients, rig.cpu_seconds) as generator:
             opening, *runs = (generator.run(_SECONDS, _WINDOW) for _ in range(1 + _ROUNDS))
     slowest, median, fastest = sorted(runs, key=lambda each: each.rate)
-    shares = ", ".join(f"{tier} {1e6 * spent / median.sent:.0f}" for tier, spent in median.cpu_seconds.items())
+    shares = by_role(median.cpu_seconds, 1e6 / median.sent)
     astray = sum(abs(each.lost) + each.misplaced for each in (opening, *runs))
     print(f"Direct messages: {_USERS:,} users, {_WINDOW:,} in flight, {len(BODY)}-byte bodies")
     print(f"  {median.rate:,.0f}/s ({slowest.rate:,.0f} to {fastest.rate:,.0f}), p99 {median.p99_ms:.0f} ms")

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import abc
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,13 +25,14 @@ def _crowd(rig: Rig, users: list[str], number: int) -> contextlib.AbstractContex
     return connected("ws", rig.ports["ws"], clients, source=f"127.0.0.{number + 2}")
 
 
-def _idle(rig: Rig) -> Iterator[str]:
+def _idle(rig: Rig) -> abc.Generator[str, None, float]:
     before = rig.cpu_seconds()
     time.sleep(_IDLE_SECONDS)
     shares = {role: (spent - before[role]) / _IDLE_SECONDS for role, spent in rig.cpu_seconds().items()}
     print(f"  idle: {sum(shares.values()):.1%} of a core ({by_role(shares, 100)})", flush=True)
     if sum(shares.values()) > _MOST_IDLE_SHARE:
         yield f"idling takes over {_MOST_IDLE_SHARE:.0%} of a core"
+    return sum(shares.values())
 
 
 def _memory(rig: Rig, empty: dict[str, float]) -> Iterator[str]:
@@ -74,10 +76,10 @@ def run() -> Iterator[str]:
         empty, began = rig.memory(), time.monotonic()
         generators = [held.enter_context(_crowd(rig, users, at)) for at in range(_CONNECTIONS // _A_GENERATOR)]
         print(f"{_CONNECTIONS:,} connections on {_ENTRIES} Entries, in {time.monotonic() - began:.0f} s", flush=True)
-        yield from _idle(rig)
+        idle_share = yield from _idle(rig)
         yield from _memory(rig, empty)
         yield from _broadcast(rig, generators)
-        among_many = push_us(rig, users[:_A_GENERATOR])
+        among_many = push_us(rig, users[:_A_GENERATOR], idle_share)
         print(f"  a push costs {among_many:.0f} us, and {among_few:.0f} among {_A_GENERATOR:,} connections", flush=True)
         if among_many > _MOST_PUSH_RATIO * among_few:
             yield "a push costs more among more connections"

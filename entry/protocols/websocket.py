@@ -16,7 +16,7 @@ from longline.entry.protocols.native import Native, refused
 _FINAL = 0x80
 _MASKED = 0x80
 _CONTINUATION, _TEXT, _BINARY, _CLOSE, _PING, _PONG = 0x0, 0x1, 0x2, 0x8, 0x9, 0xA
-_WHOLE_TEXT = _FINAL | _TEXT
+_WHOLE_TEXT, _WHOLE_PONG = _FINAL | _TEXT, _FINAL | _PONG
 _MAX_CONTROL_BYTES = 125
 _NORMAL_CLOSURE = 1000
 
@@ -73,6 +73,10 @@ class WebSocket(Native):
         if at + 2 > available:
             return 0
         first, size, mask_at = data[at], data[at + 1] - _MASKED, at + 2
+        if first == _WHOLE_PONG and not size and at + 6 <= available:
+            # All that an idle connection ever sends.
+            actions.append(b"")
+            return at + 6
         if size >= 126:
             mask_at += 2 if size == 126 else 8
             if mask_at > available:
