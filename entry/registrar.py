@@ -8,7 +8,7 @@ the heads, since registering is what costs.
 
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gevent
@@ -154,7 +154,7 @@ class Registrar:
             if not self._subscriptions.holds(interest.channel):
                 self.release(interest)
 
-    def _examine(self, connections: list[Connection], topics: list[Topic], registering: bool = True) -> Findings:
+    def _examine(self, connections: list[Connection], topics: Sequence[Topic], registering: bool = True) -> Findings:
         self._report()
         sessions = [_session(connection) for connection in connections if not connection.closed]
         interests = [Interest(topic.channel, topic.generation if registering else None) for topic in topics]
