@@ -8,7 +8,7 @@ that is anywhere else has a Cursor, and is served from the log until it gets the
 import sys
 from collections.abc import Iterable
 
-from longline.common import places
+from longline.common import names, places
 from longline.common.rpc.messages import Message
 from longline.entry.connection import Connection
 
@@ -93,7 +93,7 @@ class Cursor:
 
 
 class Feed(Topic):
-    __slots__ = ("cover", "cursors", "early", "head", "opened_at", "recent", "seq")
+    __slots__ = ("cover", "cursors", "early", "head", "opened_at", "recent", "resumed", "seq")
 
     def __init__(self, channel: str) -> None:
         super().__init__(channel)
@@ -105,6 +105,8 @@ class Feed(Topic):
         self.early: Stash | None = None
         # What went by while a cursor's read was in flight: the bridge from that read to the head.
         self.recent: Stash | None = None
+        # Readers that have read the log from before `opened_at`: a late push from there is no news to them.
+        self.resumed: set[Connection] | None = None
         # For a Feed that nobody reads by name: the filter that has kept its pushes coming.
         self.cover: Filter | None = None
 
@@ -126,6 +128,9 @@ class Feed(Topic):
 
     def detach(self, connection: Connection, place: str, allowed_to: int = 0) -> Cursor:
         self.discard(connection)
+        if places.seq_of(place) < self.opened_at and not self.channel.startswith(names.USER_PREFIX):
+            self.resumed = self.resumed or set()
+            self.resumed.add(connection)
         self.cursors = self.cursors or {}
         cursor = self.cursors[connection] = Cursor(connection, self, place, allowed_to)
         return cursor

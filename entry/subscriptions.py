@@ -104,6 +104,9 @@ class Subscriptions:
         for feed, used in list(self._unread.items()):
             if now - used > _UNREAD_FEED_SECONDS or _is_stale(feed):
                 self._drop(feed)
+        for feed in self.feeds.values():
+            if feed.resumed:
+                feed.resumed = set(filter(feed.has, feed.resumed)) or None
         topics = (*self.filters.values(), *self.feeds.values())
         return [
             topic for topic in topics if topic.is_read or (isinstance(topic, Feed) and topic.head and not topic.pins)
@@ -126,7 +129,8 @@ class Subscriptions:
             messages = [message for message in messages if not message.resent]
         if feed and feed.opened_at and (late := [message for message in messages if _predates(message, feed)]):
             # Overtaken by what opened the Feed. For those who did not wait for that, late is better than lost.
-            self._fan_out.send(self._fan_out.bystanders(channel, filters, audience, feed.cursors or ()), late)
+            served = (*(feed.cursors or ()), *(feed.resumed or ()))
+            self._fan_out.send(self._fan_out.bystanders(channel, filters, audience, served), late)
         if ready := self._catch_up.offer(feed, messages) if feed else messages:
             self._fan_out.send(bystanders, ready)
 

@@ -170,3 +170,20 @@ def test_the_reply_to_a_client_that_left_does_not_reach_the_next_on_its_descript
     gateway.api.publish(channel, data="private too")
     gateway.api.push(heir.session["user"], data="its own")
     assert json.loads(heir.receive_raw())["data"] == "its own"
+
+
+def test_a_late_push_is_no_repeat_for_a_filters_reader_who_has_resumed_by_name(wired, channel):
+    name = f"{channel}/1"
+    place = wired.api.publish(name, data="first")["id"]
+    bystander, resumer = wired.login(unique("bystander")), wired.login(unique("resumer"))
+    bystander.request("subscribe", channel=f"{channel}/#")
+    push = wired.to_entry.trap("overtaken")
+    wired.api.publish(name, data="overtaken")
+    push.wait()
+    resumer.request("subscribe", channel=name, after=place)
+    resumer.request("subscribe", channel=f"{channel}/#")
+    assert resumer.message()["data"] == "overtaken"
+    push.release()
+
+    assert bystander.message()["data"] == "overtaken"
+    resumer.expect_nothing(wired.api, name)
