@@ -27,7 +27,7 @@ def main() -> None:
         sys.exit("Django is not installed: run `make orders`, or pip install '.[examples]' in the checkout")
     if is_listening(port):
         sys.exit(f"port {port} is in use: choose another with --port")
-    for number in signal.SIGTERM, signal.SIGHUP:
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="orders-") as folder:
         serve(port, folder)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -55,6 +56,8 @@ def actions_of(protocol, data, split):
 def summary(action):
     if isinstance(action, Call):
         return ("refused", str(action.refusal)) if action.refusal else (action.request.op, action.request.body)
+    if isinstance(action, bytes):
+        return re.sub(rb"Date: [^\r]*", b"", action)
     return ("hangup", action.code) if isinstance(action, Hangup) else action
 
 
