@@ -6,6 +6,8 @@ import re
 import sys
 import time
 
+_SELDOM_SECONDS = 10
+
 _is_bare = re.compile(r"[A-Za-z0-9_.:/@$+#\[\]-]+").fullmatch
 
 
@@ -60,3 +62,15 @@ class Log:
 
 
 log = Log()
+
+
+class Seldom:
+    """A warning whose cause can come with every message."""
+
+    def __init__(self, event: str) -> None:
+        self._event, self._quiet_until = event, 0.0
+
+    def warn(self, **fields: object) -> None:
+        if (now := time.monotonic()) > self._quiet_until:
+            self._quiet_until = now + _SELDOM_SECONDS
+            log.warning(self._event, **fields)

@@ -98,6 +98,11 @@ def is_backend(user: str) -> bool:
     return user.startswith(BACKEND_PREFIX)
 
 
+def sender_of(user: str) -> str | None:
+    """A message's `from`, which the backend's messages lack."""
+    return None if user.startswith(BACKEND_PREFIX) else user
+
+
 def session_of(user: str, client_id: str) -> str:
     """The queue of an MQTT session. Anonymous clients share one space of client ids, and so do backends."""
     owner = ("$backend" if is_backend(user) else "$anonymous") if is_anonymous(user) else user

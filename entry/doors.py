@@ -14,10 +14,12 @@ from longline.entry.protocols.base import Protocol
 
 
 class Doors:
-    def __init__(self, settings: Settings, accept: Callable[[socket.socket, str, Protocol], Connection]) -> None:
+    def __init__(
+        self, settings: Settings, proxies: Proxies, accept: Callable[[socket.socket, str, Protocol], Connection]
+    ) -> None:
         self._settings, self._accept = settings, accept
         self._certificate = Renewed(settings, tls.listener_files, tls.for_listeners) if settings.tls_cert else None
-        self.proxies = Proxies(settings.trusted_proxies)
+        self._proxies = proxies
 
     def configure(self, settings: Settings) -> None:
         if self._certificate:
@@ -27,7 +29,7 @@ class Doors:
         """What takes this listener's new sockets."""
         certificate = self._certificate if self._settings.uses_tls(listener) else None
         proxies_send_header = listener in self._settings.proxy_protocol
-        if not (certificate or self.proxies.networks):
+        if not (certificate or self._proxies.networks):
             return self._accept
 
         def admit(peer: socket.socket, address: str, protocol: Protocol) -> None:
@@ -38,7 +40,7 @@ class Doors:
                     # It was reset while it waited. This comes first because it takes the descriptor with it.
                     peer.close()
                     return
-            proxied = self.proxies.trusts(address)
+            proxied = self._proxies.trusts(address)
             protocol.local = not proxied
             connection = self._accept(peer, address, protocol)
             has_header = proxied and proxies_send_header

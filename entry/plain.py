@@ -40,7 +40,7 @@ def messages_of(sent: PlainPublishes, outcomes: PlainOutcomes, failed: Container
         if position in failed:
             messages.append(None)
             continue
-        sender, time = None if user[0] == "$" and names.is_backend(user) else user, next(times)
+        sender, time = names.sender_of(user), next(times)
         if durable:
             place = next(ids)
             messages.append(Message(channel, encoding, body, sender, time, place, places.seq_of(place), next(ids)))

@@ -38,7 +38,7 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     process.raise_file_limit()
     rpc_listener = sockets.listen("entry_rpc_port", settings.rpc_host, settings.entry_rpc_port)
     parts = Parts(settings, rpc_listener.getsockname()[1])
-    doors = Doors(settings, parts.accept)
+    doors = Doors(settings, parts.rules.proxies, parts.accept)
     listeners = [
         Listener(listener, partial(_PROTOCOLS[name], parts.rules), parts.online, doors.of(name))
         for name, listener in client_ports.open_all(settings, sockets.listen).items()

@@ -13,7 +13,7 @@ from prometheus_client import Counter
 
 from longline.common import names
 from longline.common.errors import NotFound, RequestError, StartupError
-from longline.common.logs import log
+from longline.common.logs import Seldom
 from longline.common.process import keep_running
 from longline.common.rpc.messages import Message
 from longline.common.setting_types import webhook_key
@@ -25,7 +25,6 @@ QUEUE = "longline.webhooks"
 
 _AT_ONCE = 32
 _ANSWER_BYTES = 64 * 1024
-_WARNING_SECONDS = 10
 # Once no Logic has a webhook_url any more, the queue must not go on filling for ever.
 _UNUSED_MS = 7 * DAY * 1000
 
@@ -39,7 +38,7 @@ class Webhooks:
         self._agent = f"longline/{version('longline')}"
         self._posting = Pool(_AT_ONCE)
         self._pulling: gevent.Greenlet[..., None] | None = None
-        self._warned_at = -float(_WARNING_SECONDS)
+        self._failure = Seldom("a webhook failed")
 
     def configure(self, settings: Settings) -> None:
         """A reload can change the address and the secret."""
@@ -84,9 +83,8 @@ class Webhooks:
     def _deliver(self, receipt: Receipt, event: Message) -> None:
         failure = self._post(event)
         _POSTS.labels("failed" if failure else "delivered").inc()
-        if failure and time.monotonic() - self._warned_at > _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
-            log.warning("a webhook failed", id=event.key, cause=failure)
+        if failure:
+            self._failure.warn(id=event.key, cause=failure)
         # If this fails, the event comes back when its visibility runs out.
         with contextlib.suppress(RequestError):
             self._queues.settle(QUEUE, "failed" if failure else "acked", [receipt])

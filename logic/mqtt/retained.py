@@ -1,7 +1,6 @@
 """The last message of each topic that asked to be kept. A channel's retention does not apply."""
 
 import re
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from prometheus_client import Counter
 
 from longline.common import envelope, names
 from longline.common.errors import RateLimited
-from longline.common.logs import log
+from longline.common.logs import Seldom
 from longline.common.rpc.messages import Message
 from longline.common.settings import Settings
 from longline.logic.mqtt import scripts
@@ -20,7 +19,6 @@ from longline.router.redis.keys import key
 from longline.router.redis.script import Item
 
 _KEYS = tuple(key(f"retained{part}", "") for part in ("", "-topics", "-expiries", "-state"))
-_WARNING_SECONDS = 10
 _escape_for_lua = re.compile(r"[]\[^$()%.*+?-]").sub
 
 _REFUSED = Counter("longline_retained_overflows", "Retained messages that found no room.")
@@ -43,7 +41,7 @@ class Found(NamedTuple):
 class Retained:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._limits = database, (settings.mqtt_retained_max, settings.mqtt_retained_bytes)
-        self._warned_at = -float(_WARNING_SECONDS)
+        self._no_room = Seldom("no room for a retained message")
 
     def keep(self, drafts: Sequence[Draft], stamp: Stamp) -> None:
         """Keep those that ask for it. One that finds no room gets an `error`.
@@ -66,9 +64,8 @@ class Retained:
                 "the retained messages are at mqtt_retained_max or mqtt_retained_bytes"
             )
         _REFUSED.inc(len(refused))
-        if refused and time.monotonic() - self._warned_at > _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
-            log.warning("no room for a retained message", topic=asking[refused[0]].message.channel)
+        if refused:
+            self._no_room.warn(topic=asking[refused[0]].message.channel)
 
     def search(self, searches: Sequence[Search]) -> list[Found]:
         found = []

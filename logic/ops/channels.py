@@ -31,7 +31,7 @@ def publish(context: Context, calls: list[Call]) -> None:
 def draft_of(call: Call) -> Draft:
     request, user, options = call.request, call.turn.user, call.options
     channel = access.writable(names.channel_name(request.channel), user, call.grants)
-    sender = None if user[0] == "$" and names.is_backend(user) else user
+    sender = names.sender_of(user)
     message = compose(channel, request.encoding, request.body, sender, options.get("key"), options.get("ttl"))
     message.properties = request.properties
     if request.own and "once" in options:

@@ -27,7 +27,7 @@ def _publish(context: Context, plain: PlainPublishes, first: int) -> tuple[list[
     replies, drafts = [], []
     columns = plain.channels, plain.bodies, plain.encodings, plain.durable, plain.users, plain.grants
     for index, (channel, body, encoding, durable, user, grants) in enumerate(zip(*columns, strict=True), first):
-        sender = None if user[0] == "$" and names.is_backend(user) else user
+        sender = names.sender_of(user)
         if hooked and sender:
             replies.append(Reply(index, deferred=True))
             continue

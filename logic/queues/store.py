@@ -1,13 +1,12 @@
 """Running the queues' scripts, and seeing to what each leaves: whom to wake, when to come back, and its chores."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from prometheus_client import Counter
 
-from longline.common.logs import log
+from longline.common.logs import Seldom
 from longline.common.rpc.messages import Delivery, Item, Tie
 from longline.common.settings import Settings
 from longline.logic.courier import Courier, Origin
@@ -25,7 +24,6 @@ from longline.router.timers import Timers
 Job = tuple[str, Command]
 
 _MAX_REMEMBERED = 10_000
-_WARNING_SECONDS = 10
 
 _DROPPED = Counter("longline_queue_overflows", "Messages that a full queue or MQTT session refused or dropped.")
 
@@ -49,7 +47,7 @@ class Queues:
         self.on_due: Callable[[float], None] = lambda seconds: None
         # The timers that this Logic has set: for when, and when each queue had last been tended by then.
         self._timed: dict[str, tuple[int, int]] = {}
-        self._warned_at = -float(_WARNING_SECONDS)
+        self._overflow = Seldom("a queue is full")
 
     def put(
         self,
@@ -163,9 +161,7 @@ class Queues:
 
     def _warn_of_overflow(self, queue: str, count: int) -> None:
         _DROPPED.inc(count)
-        if time.monotonic() - self._warned_at > _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
-            log.warning("a queue is full", queue=queue, messages=count)
+        self._overflow.warn(queue=queue, messages=count)
 
 
 def _is_urgent(chore: Chore) -> bool:
