@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 import gevent
+from gevent.lock import Semaphore
 from gevent.queue import Empty, LifoQueue
 from prometheus_client import Gauge
 
@@ -66,6 +67,8 @@ class Archive:
         self._read_seconds = read_seconds
         self._url = ""
         self._process: _Process | None = None
+        # Starting a process gives way to other greenlets, which would each start one too.
+        self._starting = Semaphore()
         self.is_on = self.is_paired = self.is_failing = False
         # The URL without its password, and the id that the store knows its archive by.
         self.name = ""
@@ -87,7 +90,8 @@ class Archive:
         deadline = time.monotonic() + seconds
         answer: Any = Failure(f"it gave no answer within {seconds:g} seconds", may_pass=True)
         with contextlib.suppress(Empty):
-            process = self._running()
+            with self._starting:
+                process = self._running()
             link = process.idle[role].get(timeout=seconds)
             # In a greenlet of its own, so that the link is not used again before its answer has come.
             exchange = gevent.spawn(self._exchange, process, role, link, (self._url, self.id, function, arguments))

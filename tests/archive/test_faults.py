@@ -1,6 +1,8 @@
 """The archive, its mover or Redis fails. Nothing acknowledged is lost or doubled, and nothing removed returns."""
 
 import contextlib
+import subprocess
+import sys
 from signal import SIGKILL
 
 import pytest
@@ -314,3 +316,27 @@ def test_a_store_starts_only_with_its_own_archive(start_gateway, tmp_path, archi
 
     logic.start()
     assert texts_in(gateway, "news") == texts
+
+
+_CALLS_AT_ONCE = """
+from gevent import monkey
+monkey.patch_all()
+import subprocess, sys, gevent
+from unittest import mock
+from longline.logic.archive.client import Archive
+from longline.logic.archive.tables import schema
+
+archive = Archive(30)
+archive.turn_on(sys.argv[1], "archive")
+# Starting gives way unless the child is very quick, so here it always does.
+with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as starts:
+    starts.side_effect = lambda *_, **__: gevent.sleep(0) or mock.DEFAULT
+    gevent.joinall([gevent.spawn(archive.call, "write", schema.identity) for _ in range(3)], raise_error=True)
+print(starts.call_count)
+archive.close()
+"""
+
+
+def test_calls_that_find_no_process_at_the_same_moment_start_only_one(tmp_path):
+    command = [sys.executable, "-c", _CALLS_AT_ONCE, f"sqlite:///{tmp_path}/archive.db"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "1\n"
