@@ -35,7 +35,14 @@ def run(settings: Settings, reload: Callable[[], Settings]) -> None:
     parts = EntryParts(settings, rpc_listener.getsockname()[1])
     ports, share = client_ports.open_all(settings, sockets.listen), Share()
     listeners = [
-        Listener(port, parts.protocols[client_ports.listener_of(name)], parts.online, share, parts.transports.of(name))
+        Listener(
+            port,
+            parts.protocols[client_ports.listener_of(name)],
+            parts.online,
+            share,
+            parts.admission.has_room,
+            parts.transports.of(name),
+        )
         for name, port in ports.items()
     ]
     metrics.serve(settings)

@@ -31,5 +31,8 @@ class Head:
         self.headers[key] = f"{self.headers[key]},{text}" if key in self.headers else text
 
     def listed(self, name: str) -> list[str]:
-        value = self.headers.get(name)
-        return [] if value is None else [each.strip() for each in value.split(",")]
+        return listed(self.headers.get(name))
+
+
+def listed(value: str | None) -> list[str]:
+    return [] if value is None else [each.strip() for each in value.split(",")]

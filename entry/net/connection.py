@@ -136,3 +136,7 @@ class Connection:
     def pause(self, reason: int) -> None:
         self.pauses |= reason
         self.reader.stop()
+
+    def pause_lazily(self, reason: int) -> None:
+        """For a client that will most likely be silent meanwhile. Starting a watcher again costs a system call."""
+        self.pauses |= reason

@@ -13,10 +13,8 @@ from longline.common.net.shares import Share
 from longline.entry.net import loop
 from longline.entry.protocols.base import Protocol
 
-# Few at a time, so that Entries which share a port share its clients.
-_ACCEPTS_A_TURN = 16
+_ACCEPTS_A_TURN = 32
 _REST_SECONDS = 0.1
-# For an Entry that has more than its share. It then takes a turn all the same, since the others may be stalled.
 _HOLD_BACK_SECONDS = 0.01
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _FILES_FOR_LINKS = 256
@@ -40,12 +38,13 @@ class Listener:
         new_protocol: Callable[[], Protocol],
         online: SocketCount,
         share: Share,
+        has_room: Callable[[], bool],
         on_accept: Callable[[socket.socket, str, Protocol], object],
     ) -> None:
         self._socket, self._new_protocol, self._online, self._on_accept = listener, new_protocol, online, on_accept
         # As gevent does. `accept` spends longer on making enums of the family and the type than the kernel does.
         self._take: Callable[[], tuple[int, Any]] = listener._accept  # type: ignore[attr-defined]
-        self._share = share
+        self._share, self._has_room = share, has_room
         self._family = int(listener.family)
         self._watcher = loop.watch(listener.fileno(), loop.READABLE)
         self._stopped = self._short_of_files = False
@@ -59,35 +58,44 @@ class Listener:
         self._watcher.stop()
 
     def _on_waiting(self) -> None:
-        if self._share.is_exceeded_by(self._online.sockets):
+        if self._share.is_door_anothers() or self._share.is_exceeded_by(self._online.sockets):
+            self._share.leave_door()
             self._watcher.stop()
-            loop.later(_HOLD_BACK_SECONDS, self._accept_the_rest)
-        else:
-            self._accept()
+            loop.later(_HOLD_BACK_SECONDS, self._look_again)
+        elif self._accept():
+            # One that turns clients away also keeps up, and must not keep them from the others.
+            (self._share.keep_door if self._has_room() else self._share.leave_door)()
 
-    def _accept_the_rest(self) -> None:
-        if not self._stopped:
+    def _look_again(self) -> None:
+        if self._share.is_door_anothers():
+            loop.later(_HOLD_BACK_SECONDS, self._look_again)
+        elif not self._stopped:
             self.start()
-            self._accept()
+            # The others may be stalled, so after this long it takes a turn beyond its share.
+            if self._share.is_door_deserted():
+                self._accept()
 
-    def _accept(self) -> None:
+    def _accept(self) -> bool:
+        """Returns whether clients were waiting, and it has taken them all."""
         most = max_sockets()
-        for _ in range(_ACCEPTS_A_TURN):
+        for count in range(_ACCEPTS_A_TURN):
             if self._online.sockets >= most:
-                return self._rest()
+                self._rest()
+                break
             try:
                 descriptor, address = self._take()
             except BlockingIOError:
                 self._short_of_files = False
-                break
+                return count > 0
             except OSError as error:
                 if error.errno in _OUT_OF_RESOURCES:
-                    return self._rest()
+                    self._rest()
+                    break
                 continue
             peer = socket.socket(self._family, socket.SOCK_STREAM, 0, descriptor)
             peer.setblocking(False)
             self._on_accept(peer, sys.intern(address[0]), self._new_protocol())
-        return None
+        return False
 
     def _rest(self) -> None:
         """The listener stays readable, so trying again at once would spin."""

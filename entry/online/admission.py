@@ -34,9 +34,17 @@ class Admission:
     def most(self) -> int:
         return self._settings.max_logins
 
+    def has_room(self) -> bool:
+        """Whether it would let in all who have connected, and many more logins."""
+        sockets = self._online.sockets
+        return sockets < self._most_connections() and sockets - self._online.logged_in <= self.most // 2
+
+    def _most_connections(self) -> int:
+        return self._settings.max_connections or int(max_sockets() * _USABLE_SHARE)
+
     def begin(self, connection: Connection) -> Rejection | None:
         """Starts the login, or else says how the connection is to be closed."""
-        most = self._settings.max_connections or int(max_sockets() * _USABLE_SHARE)
+        most = self._most_connections()
         if self.draining:
             return Rejection(Close.DRAINING, None, random.randint(100, 1000))
         if self._online.logged_in + len(self._in_progress) >= most:
@@ -44,7 +52,7 @@ class Admission:
         if len(self._in_progress) >= self._settings.max_logins:
             return Rejection(Close.OVERLOADED, "too many logins are in progress", self._book())
         self._in_progress[connection] = time.monotonic()
-        connection.pause(FOR_LOGIN)
+        connection.pause_lazily(FOR_LOGIN)
         self._wheel.watch(connection, math.inf)
         return None
 

@@ -81,13 +81,11 @@ class Tunnel:
     inner: "Protocol"
 
 
-@dataclass(frozen=True)
 class Successor:
     """Another protocol takes the connection over. It has `opening` to do first, and `rest` is its first input."""
 
-    protocol: "Protocol"
-    opening: "list[Action]"
-    rest: bytes = b""
+    def __init__(self, protocol: "Protocol", opening: "list[Action]", rest: bytes = b"") -> None:
+        self.protocol, self.opening, self.rest = protocol, opening, rest
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from longline.common import jsonio
-from longline.common.net.http_head import Head
+from longline.common.net.http_head import Head, listed
 
 # Whether a page may connect is settled by `allowed_origins`, before any answer that has this.
 TO_ANY_PAGE: Final = "Access-Control-Allow-Origin: *\r\n"
@@ -19,11 +19,15 @@ _PROXY_HEADERS = frozenset(
 
 def is_local(head: Head) -> bool:
     """Any page on the web can connect to localhost, and a proxy makes the whole world look local."""
-    urls = head.listed("origin") + [f"//{host}" for host in head.listed("host")]
-    return all(map(_is_loopback, urls)) and _PROXY_HEADERS.isdisjoint(head.headers)
+    headers = head.headers
+    return _are_loopback(headers.get("origin"), headers.get("host")) and _PROXY_HEADERS.isdisjoint(headers)
 
 
 @lru_cache(maxsize=16)
+def _are_loopback(origins: str | None, hosts: str | None) -> bool:
+    return all(map(_is_loopback, listed(origins) + [f"//{host}" for host in listed(hosts)]))
+
+
 def _is_loopback(url: str) -> bool:
     try:
         host = urlsplit(url).hostname or ""

@@ -122,6 +122,8 @@ class Reader:
         loop.soon(self._large_reads.do, self._read_large, connection)
 
     def _read_in_turn(self, connection: Connection) -> None:
+        if connection.pauses:
+            return connection.reader.stop()
         if self._unfinished.sizes.get(connection, 0) < _LARGE_FRAME_BYTES:
             return self._read(connection)
         if self._large_reads.must_wait:
@@ -223,6 +225,8 @@ class Reader:
     def _act_otherwise(self, connection: Connection, action: Action) -> None:
         protocol = connection.protocol
         match action:
+            case Successor():
+                self._hand_on(connection, action)
             case Control.WAIT if isinstance(protocol, Stateful):
                 connection.wire = protocol
                 connection.pause(FOR_ANSWER)
@@ -246,8 +250,6 @@ class Reader:
                 connection.address = action.client(connection.address)
             case Tunnel(response, inner):
                 connection.protocol, connection.socket = inner, WebSocketStream(connection.socket, response)
-            case Successor():
-                self._hand_on(connection, action)
             case Handover():
                 connection.pause(FOR_ANSWER)
                 self.handovers.put((connection, action))

@@ -1,8 +1,8 @@
 """Requests on their way to Logic.
 
-A connection is pinned to one lane and has one turn in flight at most, which keeps its requests in
-order. A lane takes its connections in rotation, which keeps a flood from starving the others. Those that have
-many bytes waiting are *heavy*, and have a line of their own: a rotation through them can take seconds.
+Once it has logged in, a connection is pinned to one lane. It has one turn in flight at most, which keeps its
+requests in order. A lane takes its connections in rotation, which keeps a flood from starving the others. Those
+that have many bytes waiting are *heavy*, and have a line of their own: a rotation through them can take seconds.
 """
 
 from collections import deque
@@ -20,6 +20,8 @@ _HEAVY_BYTES: Final = 32 * 1024
 # What heavy connections may have of a batch. Even when they are alone in it, somebody may be about to wait for it.
 _HEAVY_SHARE_BYTES: Final = 512 * 1024
 _LEAST_SHARE: Final = 8
+# Those who connect at about the same time log in on one lane, and so share a batch.
+_LOGINS_A_STRETCH: Final = 256
 # What a waiting request costs beside its own bytes.
 _OVERHEAD: Final = 600
 _CONNECTION_BYTES: Final = 1024 * 1024
@@ -121,7 +123,8 @@ class RequestQueue:
         if self._resting and connection in self._resting:
             self._resting[connection] = True
             return
-        lane = (connection.number >> FD_BITS) % len(self._ready)
+        count = connection.number >> FD_BITS
+        lane = (count if connection.user else count // _LOGINS_A_STRETCH) % len(self._ready)
         is_heavy = connection.request_bytes - _OVERHEAD * len(connection.requests or ()) > _HEAVY_BYTES
         ready = (self._heavy if is_heavy else self._ready)[lane]
         if not ready:

@@ -15,6 +15,7 @@ from tests.harness import (
     API_KEY,
     SECRET,
     Api,
+    Closed,
     SingleRedis,
     TcpClient,
     clean_environment,
@@ -39,6 +40,19 @@ def test_an_entry_with_more_than_its_share_takes_those_whom_a_stalled_one_does_n
     up.api.push("user-59", text="hello")
     assert clients[-1].message()["text"] == "hello"
     stalled.resume()
+
+
+def test_a_full_entry_leaves_a_stream_of_clients_to_one_that_has_room(make_up):
+    up = make_up(entries=2, max_connections=5).start()
+    admitted = []
+
+    def both_are_full():
+        with contextlib.suppress(AssertionError, Closed):
+            admitted.append(up.login(f"user-{len(admitted)}"))
+        return len(admitted) == 10
+
+    wait_until(both_are_full)
+    wait_until(lambda: [node["connections"] for node in nodes_of(up, 3) if node["tier"] == "entry"] == [5, 5])
 
 
 def test_what_it_starts_and_that_ctrl_c_leaves_nothing(make_up):

@@ -1,31 +1,64 @@
 from types import SimpleNamespace
 
+import pytest
+
 from longline.common.net import shares
 
 
-def test_an_entry_holds_back_while_another_has_far_fewer(monkeypatch):
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=100, monotonic=lambda: clock.now)
+    monkeypatch.setattr(shares, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def entries(monkeypatch):
     with shares.new_counts(2) as counts:
         entries = []
         for position in range(2):
             monkeypatch.setenv(shares.INHERITED, f"{counts.fileno()},{position}")
             entries.append(shares.Share())
+    return entries
+
+
+def test_an_entry_holds_back_while_another_has_far_fewer(entries, clock):
     one, other = entries
-    monkeypatch.setattr(shares, "time", SimpleNamespace(monotonic=lambda: now))
-    now = 100
     other.note(0)
     assert not one.is_exceeded_by(32)
     assert one.is_exceeded_by(10_000)
     assert not other.is_exceeded_by(9900)
-    assert not one.is_exceeded_by(10_000)
-    assert one.is_exceeded_by(10_200)
-    now += 2
-    assert not one.is_exceeded_by(10_200), "the other has stalled"
+    assert not one.is_exceeded_by(10_300)
+    assert one.is_exceeded_by(10_400)
+    clock.now += 2
+    assert not one.is_exceeded_by(10_400), "the other has stalled"
     other.note(9900)
-    assert one.is_exceeded_by(10_200)
+    assert one.is_exceeded_by(10_400)
     other.give_up()
     other.note(5)
     assert not one.is_exceeded_by(19_000)
 
 
+def test_the_door_is_an_entrys_only_while_it_keeps_up(entries, clock):
+    one, other = entries
+    assert not (one.is_door_anothers() or other.is_door_anothers())
+    one.keep_door()
+    other.leave_door()
+    assert (one.is_door_anothers(), other.is_door_anothers()) == (False, True)
+    clock.now += 0.03
+    assert other.is_door_deserted()
+    assert not other.is_door_anothers()
+
+
+@pytest.mark.parametrize("leave", [shares.Share.leave_door, shares.Share.give_up])
+def test_a_door_that_has_just_been_left_is_free_but_not_deserted(entries, clock, leave):
+    one, other = entries
+    one.keep_door()
+    leave(one)
+    assert not (other.is_door_anothers() or one.is_door_deserted())
+
+
 def test_an_entry_by_itself_never_holds_back():
-    assert not shares.Share().is_exceeded_by(100_000)
+    alone = shares.Share()
+    alone.keep_door()
+    assert not (alone.is_exceeded_by(100_000) or alone.is_door_anothers())
