@@ -1,4 +1,4 @@
-"""Doing a large job a slice at a time, so that the process answers everyone else in between."""
+"""When jobs run: a large one a slice at a time, so that others are answered in between, and recurring ones together."""
 
 import contextlib
 import time
@@ -36,6 +36,15 @@ def give_way() -> None:
     if not is_urgent():
         with _next_turn:
             gevent.sleep(_INSTANT)
+
+
+def until_beat(seconds: float) -> float:
+    """The wait of a job that looks for work this often.
+
+    Waking up costs an idle process several times what the look does, so all such jobs of a machine keep one beat.
+    """
+    left = seconds - time.monotonic() % seconds
+    return left if left > seconds / 20 else left + seconds
 
 
 def paced(things: Iterable[T]) -> Iterator[T]:

@@ -7,7 +7,6 @@ from longline.logic.amqp.ops import AmqpOps
 from longline.logic.chat.list_ops import ListOps
 from longline.logic.chat.member_ops import MemberOps
 from longline.logic.chat.write_ops import WriteOps
-from longline.logic.delivery.sole_entry import SoleEntry
 from longline.logic.mqtt.retained_ops import RetainedOps
 from longline.logic.mqtt.session_ops import SessionOps, describe_share
 from longline.logic.ops.application import ApplicationOps
@@ -29,8 +28,7 @@ from longline.logic.work.ops import ConsumerOps, consumes
 
 def dispatcher(parts: Parts) -> Dispatcher:
     ops = _client_ops(parts) | _chat_ops(parts) | _consumer_ops(parts) | _mqtt_ops(parts) | _amqp_ops(parts)
-    sole_entry = SoleEntry(parts.database, parts.router.leases, parts.router.routes)
-    plain = PlainOps(parts.delivery.publisher, parts.courier, sole_entry, is_hooked="publish" in parts.hook_names)
+    plain = PlainOps(parts.delivery.publisher, parts.courier, is_hooked="publish" in parts.hook_names)
     return Dispatcher(ops, plain.publish, Gate(ops, parts.hooks, parts.settings), parts.logs.stamps)
 
 

@@ -16,6 +16,7 @@ from longline.common.config.settings import Settings
 from longline.common.errors import StartupError, Unavailable
 from longline.common.logs import log
 from longline.common.net import sockets, tls
+from longline.common.pacing import until_beat
 from longline.common.rpc import messages
 from longline.common.rpc.server import RpcServer
 from longline.logic import stopping
@@ -149,7 +150,7 @@ def _archive_jobs(parts: Parts, is_leader: Callable[[], bool]) -> list[Callable[
 def _keep_copies_fresh(parts: Parts) -> None:
     """Or the first request after a quiet time would have to wait for all that has changed."""
     while True:
-        gevent.sleep(1)
+        gevent.sleep(until_beat(1))
         with contextlib.suppress(Unavailable):
             parts.router.routes.refresh()
             parts.exchanges.refresh()

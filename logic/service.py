@@ -31,6 +31,7 @@ from longline.common.rpc.messages import (
     Read,
     Refused,
     Renewal,
+    Review,
     Roster,
     Session,
     Upload,
@@ -115,9 +116,17 @@ class Service:
 
     @_work
     def audit(
-        self, node: str, sessions: list[Session], interests: list[Interest], deadline: int, is_prompted: bool | None
+        self,
+        node: str,
+        sessions: list[Session],
+        interests: list[Interest],
+        deadline: int,
+        is_prompted: bool | None,
+        review: Review | None,
     ) -> Findings:
         """Register again whatever Redis has forgotten of an Entry, and then tell it the heads of its logs."""
+        if review:
+            return self._review(node, review.connections, review.users, review.logs)
         parts = self._parts
         verdicts = parts.arrivals.register(node, sessions, deadline)
         if any(verdict.outcome == "late" for verdict in verdicts):
@@ -132,9 +141,16 @@ class Service:
         parts.courier.report_stale_rosters(observed, but=node)
         logs = [interest.channel for interest in interests if not names.is_filter(interest.channel)]
         heads = dict(zip(logs, parts.logs.reader.heads(logs), strict=True))
-        listed = zip(sessions, parts.chat.directory.groups([session.user for session in sessions]), strict=True)
-        memberships = [Membership(session.connection, *lists) for session, lists in listed if any(lists)]
+        memberships = self._memberships([each.connection for each in sessions], [each.user for each in sessions])
         return Findings([heads.get(interest.channel, "") for interest in interests], kicks, memberships)
+
+    def _review(self, node: str, connections: list[int], users: list[str], logs: list[str]) -> Findings:
+        forgotten = self._parts.router.locations.forgotten(node, connections, users)
+        return Findings(self._parts.logs.reader.heads(logs), [], self._memberships(connections, users), forgotten)
+
+    def _memberships(self, connections: list[int], users: list[str]) -> list[Membership]:
+        listed = zip(connections, self._parts.chat.directory.groups(users), strict=True)
+        return [Membership(connection, groups, others) for connection, (groups, others) in listed if groups or others]
 
     @_work
     def holdings(self, node: str, connections: int, interests: int, holds: int) -> Holdings:
@@ -164,11 +180,9 @@ class Service:
             beat=lease.beat,
             nonce=secrets.token_hex(4),
         )
-        forgotten, now = self._parts.router.leases.renew(entry)
-        # Not from our last round: an Entry that got an older list after a newer one would miss a Logic in it.
-        return Renewal(
-            forgotten, now, self._parts.router.leases.logics(), self._dispatcher.bulk_ops, self._dispatcher.rider_ops
-        )
+        # The Logics are not from our last round: an Entry that got an older list after a newer one would miss one.
+        forgotten, now, logics = self._parts.router.leases.renew(entry)
+        return Renewal(forgotten, now, logics, self._dispatcher.bulk_ops, self._dispatcher.rider_ops)
 
     @_work
     def check(self) -> None:

@@ -51,6 +51,7 @@ from longline.logic.delivery.feeder import Feeder
 from longline.logic.delivery.pool import Pool
 from longline.logic.delivery.publisher import Observer, Publisher
 from longline.logic.delivery.schedule import Schedule
+from longline.logic.delivery.sole_entry import SoleEntry
 from longline.logic.delivery.timetable import Timetable
 from longline.logic.events.reporter import Reporter
 from longline.logic.events.undelivered import Undelivered
@@ -274,8 +275,9 @@ class Parts:
         self.archive = Archive(patience)
         self.pairing = Pairing(database, self.archive)
         self.logs = logs = LogParts(node, database, self.archive, audits, patience, settings)
+        sole_entry = SoleEntry(database, router.leases, router.routes)
         self.courier = courier = Courier(
-            node, router.routes, router.leases, self.trust, settings.rpc_seconds, self.pull_lines
+            node, router.routes, router.leases, sole_entry, self.trust, settings.rpc_seconds, self.pull_lines
         )
         self.exchanges = Exchanges(database, router.routes)
         registry = Registry(database, router.routes, self.exchanges)

@@ -5,7 +5,7 @@ its own monotonic clock, declares the node dead. So no wall clock can kill a nod
 """
 
 import time
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 
 from longline.common import jsonio
 from longline.router import scripts
@@ -32,13 +32,16 @@ class Node:
     has_archive: bool = False
 
     def encode(self) -> bytes:
-        return jsonio.dump(asdict(self))
+        return jsonio.dump(vars(self))
 
     @classmethod
     def decode(cls, raw: bytes) -> "Node":
         # Another release may have more fields, or fewer.
         values = jsonio.load(raw)
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+        return cls(**{name: value for name, value in values.items() if name in _NODE_FIELDS})
+
+
+_NODE_FIELDS = frozenset(field.name for field in fields(Node))
 
 
 class Leases:
@@ -47,20 +50,16 @@ class Leases:
         self._as_stored: dict[Node, bytes] = {}
         self._tiers: dict[bytes, str] = {}
 
-    def renew(self, node: Node) -> tuple[bool, int]:
-        """Returns whether Redis had forgotten the node's previous beat, and Redis's time."""
-        lease = replace(node, renewed_at=int(time.time())).encode()
-        [(raw, now)] = self._database.run(scripts.RENEW, [((NODES_KEY,), (node.id, lease))])
+    def renew(self, node: Node) -> tuple[bool, int, list[str]]:
+        """Returns whether Redis had forgotten the node's previous beat, Redis's time, and the Logics with a lease."""
+        lease = jsonio.dump(vars(node) | {"renewed_at": int(time.time())})
+        (raw, now), ids = self._database.run_and_ask(scripts.RENEW, [((NODES_KEY,), (node.id, lease))], [ASK_IDS])
         before = raw and Node.decode(raw)
-        return not before or before.dead or before.beat < node.beat - 1, now
+        return not before or before.dead or before.beat < node.beat - 1, now, self.of_tier("logic", ids)
 
     def read(self) -> dict[str, Node]:
         self._as_stored = {Node.decode(raw): raw for raw in self._database.ask("HVALS", NODES_KEY)}
         return {node.id: node for node in self._as_stored}
-
-    def logics(self) -> list[str]:
-        """Those that hold a lease at this moment."""
-        return self.of_tier("logic", self._database.ask(*ASK_IDS))
 
     def of_tier(self, wanted: str, ids: list[bytes]) -> list[str]:
         """Given the reply to `ASK_IDS`. This is asked often, so only new leases are read."""

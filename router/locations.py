@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from longline.common import names
 from longline.common.errors import Close
 from longline.common.pacing import paced
 from longline.common.rpc.messages import Departure, Session
@@ -12,6 +13,7 @@ from longline.router.absences import Absences
 from longline.router.redis.database import Call, Database
 from longline.router.redis.keys import key, user_keys
 from longline.router.redis.script import as_jobs
+from longline.router.redis.server import Command
 from longline.router.scripts import Verdict
 
 _SWEEP_SIZE = 500
@@ -65,11 +67,22 @@ class Locations:
             for session in sessions
         ]
         join = Call(scripts.JOIN, jobs, scripts.JoinTerms(deadline, self._device_policy))
-        verdicts: list[Verdict] = self._database.run_both(index, join)[1]
+        results = self._database.run_both(index, join)[1]
+        verdicts: list[Verdict] = [Verdict("ok", each, (), each) if type(each) is int else each for each in results]
         pairs = zip(sessions, verdicts, strict=True)
         if refused := [session.connection for session, each in pairs if each.outcome in CLOSE_FOR_OUTCOME]:
             self._database.ask("HDEL", key("users", node), *refused)
         return verdicts
+
+    def forgotten(self, node: str, numbers: list[int], users: list[str]) -> list[int]:
+        """Those of a node's connections that its index or their user's route lacks. It costs far less than `join`."""
+        if not numbers:
+            return []
+        questions: list[Command] = [("HMGET", key("users", node), *numbers)]
+        for number, user in zip(numbers, users, strict=True):
+            questions.append(("HEXISTS", key("route", names.inbox_of(user)), connection_id(node, number)))
+        indexed, *routed = self._database.ask_each(questions)
+        return [number for at, number in enumerate(numbers) if not (indexed[at] and routed[at])]
 
     def leave(self, node: str, departures: Sequence[Departure]) -> None:
         if not departures:

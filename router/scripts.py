@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from longline.router.redis.script import Script
 
 _FOLDER = Path(__file__).with_name("lua")
-_USERS = _FOLDER / "users.lua"
+_USERS, _FIELDS = _FOLDER / "users.lua", _FOLDER / "fields.lua"
 
 
 class JoinTerms(NamedTuple):
@@ -60,8 +60,8 @@ class Offline(NamedTuple):
     last_seen: int
 
 
-CLAIM = Script(_FOLDER / "claim.lua")
-INDEX = Script(_FOLDER / "index.lua")
+CLAIM = Script(_FOLDER / "claim.lua", _FIELDS)
+INDEX = Script(_FOLDER / "index.lua", _FIELDS)
 DROP = Script(_FOLDER / "drop.lua")
 CHANGE_ROUTE = Script(_FOLDER / "change_route.lua")
 OBSERVE = Script(_FOLDER / "observe.lua")
@@ -69,7 +69,7 @@ OCCUPANCY = Script(_FOLDER / "occupancy.lua")
 LOOKUP = Script(_FOLDER / "lookup.lua", jobs_a_call=1000, keys_only=True)
 MIRROR_CHANGE = Script(_FOLDER / "mirror_change.lua")
 MIRROR_SINCE = Script(_FOLDER / "mirror_since.lua")
-JOIN = Script(_FOLDER / "join.lua", _USERS, shares=JoinTerms, takes=Join, gives=Verdict)
+JOIN: Script[Verdict | int] = Script(_FOLDER / "join.lua", _USERS, shares=JoinTerms, takes=Join, gives=Verdict)
 LEAVE = Script(_FOLDER / "leave.lua", _USERS, takes=Leave)
 NOTE_REFUSAL = Script(_FOLDER / "note_refusal.lua", _USERS, takes=Refusal)
 KICK = Script(_FOLDER / "kick.lua", _USERS, takes=Removal)

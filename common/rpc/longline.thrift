@@ -271,10 +271,18 @@ struct Membership {
     3: bool has_directs
 }
 
+# What a routine audit asks in the place of sessions and interests. It changes no route, and so costs far less.
+struct Review {
+    1: list<i64> connections
+    2: list<string> users
+    3: list<string> logs
+}
+
 struct Findings {
-    1: list<string> heads   # One for each Interest; empty for a filter.
+    1: list<string> heads   # One for each Interest, or each log of a Review; empty for a filter.
     2: list<Kick> kicks
     3: list<Membership> memberships     # Only for users who have a conversation.
+    4: list<i64> forgotten  # Of a Review's connections, those to register again. Unset if Logic knows no Review.
 }
 
 struct Holdings {
@@ -322,7 +330,8 @@ service Logic extends Node {
     list<Page> read(1: list<Read> reads) throws (1: Refused refused)
     # It `is_prompted` if something may have been lost, and otherwise routine.
     Findings audit(
-        1: string node, 2: list<Session> sessions, 3: list<Interest> interests, 4: i64 deadline, 5: bool is_prompted
+        1: string node, 2: list<Session> sessions, 3: list<Interest> interests, 4: i64 deadline, 5: bool is_prompted,
+        6: Review review
     ) throws (1: Refused refused)
     # Each list is given only if Redis holds more than the count.
     Holdings holdings(1: string node, 2: i32 connections, 3: i32 interests, 4: i32 holds) throws (1: Refused refused)

@@ -128,10 +128,17 @@ class Membership:
     has_directs: bool
 
 @dataclass
+class Review:
+    connections: list[int]
+    users: list[str]
+    logs: list[str]
+
+@dataclass
 class Findings:
     heads: list[str]
     kicks: list[Kick]
     memberships: list[Membership]
+    forgotten: list[int] | None = None
 
 @dataclass
 class Holdings:

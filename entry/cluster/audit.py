@@ -1,12 +1,13 @@
 """Keeps Redis's picture of this Entry true.
 
-Entry is the authority on its connections. It reports those that end, and in an audit it registers
-all the others again and compares the head of each log with its own. An audit runs whenever something
+Entry is the authority on its connections. It reports those that end, and in an audit it has Redis
+list all the others and compares the head of each log with its own. An audit runs whenever something
 may have been lost, and every `audit_seconds` for losses that left no sign. Most of those only compare
-the heads, since registering is what costs.
+the heads. The rest register only the connections that Redis lacks, since registering is what costs.
 """
 
 import itertools
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from longline.common import names
 from longline.common.errors import Unavailable
 from longline.common.messages import places
 from longline.common.rpc.client import RpcClient
-from longline.common.rpc.messages import Findings, Holdings, Interest, Membership, Session
+from longline.common.rpc.messages import Findings, Holdings, Interest, Membership, Review, Session
 from longline.entry.cluster.holds import HeldQueues
 from longline.entry.cluster.lease import LeaseKeeper
 from longline.entry.cluster.logic_link import LogicLink
@@ -32,7 +33,7 @@ from longline.entry.net.connection import Connection
 from longline.entry.online.closing import Closer
 from longline.entry.online.registry import Online
 
-_SLICE = 250
+_SLICE, _HEADS_A_SLICE = 250, 1000
 _AUDITS_A_REGISTRATION = 5
 _RETRY_SECONDS = 0.2
 _LEAST_REST_SECONDS = 0.1
@@ -100,20 +101,23 @@ class Auditor:
     def _audit(self, registering: bool, requested: bool) -> None:
         lost, self._reports.pushes_lost = self._reports.pushes_lost, False
         # Connections first: an inbox's route must be there before its head is read.
-        connections = [each for each in self._online.everyone() if not names.is_ephemeral(each.user)]
-        for at in range(0, len(connections) if registering else 0, _SLICE):
-            self._check_memberships(self._examine(connections[at : at + _SLICE], []).memberships, lost)
+        everyone = self._online.everyone() if registering else []
+        connections = [each for each in everyone if not names.is_ephemeral(each.user)]
+        for at in range(0, len(connections), _SLICE):
+            share = connections[at : at + _SLICE]
+            self._check_memberships((self._register(share, []) if requested else self._review(share)).memberships, lost)
         topics = self._subscriptions.followed()
-        examined = topics if registering else [topic for topic in topics if isinstance(topic, Feed)]
-        for at in range(0, len(examined), _SLICE):
-            self._examine([], examined[at : at + _SLICE], registering, requested)
+        routed = [topic for topic in topics if topic.generation is not None]
+        feeds = [topic for topic in topics if isinstance(topic, Feed) and not (registering and topic.generation)]
+        for at in range(0, len(routed) if registering else 0, _SLICE):
+            self._register([], routed[at : at + _SLICE], requested)
+        for at in range(0, len(feeds), _HEADS_A_SLICE):
+            self._review_heads(feeds[at : at + _HEADS_A_SLICE])
         # Only now, with the routes back, can nothing more go missing behind the warning.
         if lost:
             self._subscriptions.warn_of_loss()
         self._rosters.review()
-        self._find_ghosts(
-            sum(not each.closed for each in connections), sum(topic.generation is not None for topic in topics)
-        )
+        self._find_ghosts(self._online.registered, sum(topic.generation is not None for topic in routed))
 
     def _check_memberships(self, memberships: list[Membership], lost: bool) -> None:
         for membership in memberships:
@@ -137,25 +141,47 @@ class Auditor:
             if not self._subscriptions.has_route(interest.channel):
                 self._reports.release(interest)
 
-    def _examine(
-        self, connections: list[Connection], topics: Sequence[Topic], registering: bool = True, requested: bool = False
-    ) -> Findings:
+    def _review(self, connections: list[Connection]) -> Findings:
+        findings = self._ask(Review([each.number for each in connections], [each.user for each in connections], []))
+        if findings.forgotten is None:
+            return self._register(connections, [])
+        if forgotten := set(findings.forgotten):
+            self._register([each for each in connections if each.number in forgotten], [])
+        return findings
+
+    def _review_heads(self, feeds: list[Feed]) -> None:
+        findings = self._ask(Review([], [], [feed.channel for feed in feeds]))
+        if findings.forgotten is None:
+            self._register([], feeds)
+        else:
+            self._compare(feeds, findings.heads)
+
+    def _ask(self, review: Review) -> Findings:
+        """A Logic of the first release passes over the review, and leaves `forgotten` unset."""
+        self._report()
+        findings: Findings = self._insist(lambda client: client.call("audit", self._node, [], [], 0, False, review))
+        return findings
+
+    def _register(self, connections: list[Connection], topics: Sequence[Topic], requested: bool = False) -> Findings:
         self._report()
         sessions = [_session(connection) for connection in connections if not connection.closed]
-        interests = [Interest(topic.channel, topic.generation if registering else None) for topic in topics]
+        interests = [Interest(topic.channel, topic.generation) for topic in topics]
         findings: Findings = self._insist(
             lambda client: client.call("audit", self._node, sessions, interests, self._lease.deadline(), requested)
         )
         for kick in findings.kicks:
             self._closer.kick(kick)
-        for topic, head in zip(topics, findings.heads, strict=True):
-            if isinstance(topic, Feed):
+        self._compare(topics, findings.heads)
+        return findings
+
+    def _compare(self, topics: Sequence[Topic], heads: list[str]) -> None:
+        for at, topic in enumerate(topics):
+            if isinstance(topic, Feed) and (head := heads[at]) != topic.head:
                 if places.same(head, topic.head):
                     # Keeps an empty log's place young enough to vouch for.
-                    topic.move_to(head)
+                    topic.head = sys.intern(head)
                 else:
                     self._catch_up.repair(topic)
-        return findings
 
 
 def _session(connection: Connection) -> Session:

@@ -10,6 +10,7 @@ from gevent.event import Event
 from longline.common import addresses
 from longline.common.config.settings import Settings
 from longline.common.errors import Unavailable
+from longline.common.pacing import until_beat
 from longline.common.rpc.client import RpcClient
 from longline.common.rpc.messages import Lease, Renewal
 from longline.entry.cluster.logic_link import LogicLink, Logics
@@ -79,7 +80,7 @@ class LeaseKeeper:
                 self._note(renewal, answer_lost=self._link.lost_answers != lost_answers)
             tried, self._tried = self._tried, Event()
             tried.set()
-            gevent.sleep(self._interval)
+            gevent.sleep(until_beat(self._interval))
 
     def resign(self, link: LogicLink) -> None:
         link.call("resign", self._node)

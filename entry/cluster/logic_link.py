@@ -13,6 +13,7 @@ from longline.common.addresses import join_address, split_address
 from longline.common.config.settings import Settings
 from longline.common.errors import Unavailable
 from longline.common.logs import log
+from longline.common.pacing import until_beat
 from longline.common.rpc import messages
 from longline.common.rpc.client import RpcClient
 from longline.common.rpc.messages import Page, Read, Refused
@@ -80,12 +81,13 @@ class Logics:
             self._all = list(dict.fromkeys([address for found in self._resolved.values() for address in found]))
             self._shunned.intersection_update(self._all)
             self._update()
-            gevent.sleep(_RESOLVE_SECONDS if self.usable else _PROBE_SECONDS)
+            gevent.sleep(until_beat(_RESOLVE_SECONDS) if self.usable else _PROBE_SECONDS)
 
     def keep_probing(self) -> None:
         while True:
-            gevent.sleep(_PROBE_SECONDS)
-            gevent.joinall([gevent.spawn(self._probe, address) for address in self._shunned])
+            gevent.sleep(until_beat(_PROBE_SECONDS))
+            if self._shunned:
+                gevent.joinall([gevent.spawn(self._probe, address) for address in self._shunned])
 
     def _probe(self, address: Address) -> None:
         try:

@@ -1,8 +1,6 @@
 """Sorting what Logic delivers by channel, and finding who reads each: by name, by filter, or as its audience."""
 
-import itertools
 from collections.abc import Callable
-from operator import attrgetter
 
 from longline.common import names
 from longline.common.rpc.messages import Delivery, Hold, Message
@@ -14,8 +12,6 @@ from longline.entry.online.heartbeat import Heartbeats
 from longline.entry.online.registry import Online
 
 _MAX_WRITERS = 20_000
-
-_channel_of = attrgetter("channel")
 
 
 class Dispatcher:
@@ -41,8 +37,11 @@ class Dispatcher:
             if delivery.writer and not self._is_new(delivery.writer, delivery.number or 0):
                 # A durable message is known by its place in the log; a live one only by its batch.
                 messages = [message for message in messages if message.id]
-            for channel, run in itertools.groupby(messages, _channel_of):
-                self._deliver_run(channel, list(run))
+            start = 0
+            for end, message in enumerate(messages, 1):
+                if end == len(messages) or messages[end].channel != message.channel:
+                    self._deliver_run(message.channel, messages[start:end])
+                    start = end
             self._fan_out.count()
             if delivery.nudges:
                 self._nudge(delivery.nudges)

@@ -95,13 +95,13 @@ class Subscriptions:
         for feed, used in list(self._unread.items()):
             if now - used > _UNREAD_FEED_SECONDS or _is_stale(feed):
                 self._drop(feed)
+        topics: list[Topic] = [topic for topic in self.filters.values() if topic.is_read]
         for feed in self.feeds.values():
             if feed.resumed:
                 feed.resumed = set(filter(feed.has, feed.resumed)) or None
-        topics = (*self.filters.values(), *self.feeds.values())
-        return [
-            topic for topic in topics if topic.is_read or (isinstance(topic, Feed) and topic.head and not topic.pins)
-        ]
+            if (feed.head and not feed.pins) or feed.is_read:
+                topics.append(feed)
+        return topics
 
     def unread_feed(self, feed: Feed | None, filters: Collection[Filter], messages: list[Message]) -> Feed | None:
         """For a push to a channel that nobody reads by name: the Feed that is to keep its order, if one is."""

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import gevent
 
+from longline.common.pacing import until_beat
+
 READABLE, WRITABLE = 1, 2
 
 _loop: Any = gevent.get_hub().loop
@@ -34,4 +36,4 @@ def later(seconds: float, callback: Callable[..., object], *arguments: object) -
 
 
 def every(seconds: float, callback: Callable[[], object]) -> None:
-    _loop.timer(seconds, seconds).start(callback)
+    _loop.timer(until_beat(seconds), seconds).start(callback, update=True)

@@ -6,6 +6,7 @@ import socket
 import time
 from typing import Final
 
+from longline.common import names
 from longline.entry.net.connection import FD_BITS, Connection
 from longline.entry.online.garbage import Garbage
 from longline.entry.online.wheel import TimingWheel
@@ -22,7 +23,8 @@ class Online:
         self._by_user: dict[str, tuple[Connection, ...]] = {}
         self._count = itertools.count(1)
         self._garbage = Garbage()
-        self.sockets = self.logged_in = 0
+        # Of those that are logged in, Redis registers all but the anonymous and the backend's.
+        self.sockets = self.logged_in = self.registered = 0
 
     @property
     def descriptors(self) -> int:
@@ -45,6 +47,7 @@ class Online:
         others = self._by_user.get(connection.user, ())
         self._by_user[connection.user] = (*others, connection)
         self.logged_in += 1
+        self.registered += not names.is_ephemeral(connection.user)
         if not connection.since:
             connection.admitted_at = int(time.time() * 1000)
 
@@ -54,6 +57,7 @@ class Online:
             at = own.index(connection)
             self._by_user[connection.user] = own[:at] + own[at + 1 :]
         self.logged_in -= 1
+        self.registered -= not names.is_ephemeral(connection.user)
 
     def release(self, connection: Connection) -> None:
         """The reverse of `open`. After this, its descriptor may be another's."""

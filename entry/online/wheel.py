@@ -18,7 +18,8 @@ class TimingWheel:
     def __init__(self, heartbeat_seconds: float) -> None:
         self.tick_seconds = min(0.25, heartbeat_seconds / 8)
         self.ticks_a_beat = math.ceil(heartbeat_seconds / self.tick_seconds)
-        self._slots: dict[int, set[Connection]] = {}
+        # In the order in which they came, which is also that of their memory, here and in the kernel.
+        self._slots: dict[int, dict[Connection, None]] = {}
         self._slot = self._slot_at(time.monotonic())
         self.tick = 0
 
@@ -32,7 +33,7 @@ class TimingWheel:
 
     def forget(self, connection: Connection) -> None:
         if members := self._slots.get(connection.slot):
-            members.discard(connection)
+            members.pop(connection, None)
 
     def schedule(self, connection: Connection, ticks: int) -> None:
         """It comes up after that many ticks, or else just before its deadline."""
@@ -41,9 +42,12 @@ class TimingWheel:
             # A slot comes up at some point within its tick, so take the one before.
             slot = self._slot_at(connection.deadline) - 1
         connection.slot = max(slot, self._slot + 1)
-        self._slots.setdefault(connection.slot, set()).add(connection)
+        members = self._slots.get(connection.slot)
+        if members is None:
+            members = self._slots[connection.slot] = {}
+        members[connection] = None
 
-    def turn(self, now: float) -> Iterator[set[Connection]]:
+    def turn(self, now: float) -> Iterator[dict[Connection, None]]:
         """The connections of each slot that has come up. They are off the wheel until they are scheduled again."""
         self.tick += 1
         passed, self._slot = self._slot, self._slot_at(now)

@@ -11,6 +11,7 @@ from prometheus_client import Gauge
 from longline.common import pacing
 from longline.common.errors import Unavailable
 from longline.common.logs import log
+from longline.common.pacing import until_beat
 from longline.logic.archive import scripts
 from longline.logic.archive.client import Archive
 from longline.logic.archive.pairing import Pairing, read_store
@@ -89,7 +90,7 @@ class Mover:
             except Unavailable:
                 gevent.sleep(_RETRY_SECONDS)
             else:
-                self._shelves.urged.wait(self._pace.seconds)
+                self._shelves.urged.wait(until_beat(self._pace.seconds))
 
     def unvisited(self) -> Iterator[list[str]]:
         """All that Redis holds of this kind, a slice at a time, by the keys of their states."""

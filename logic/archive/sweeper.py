@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import gevent
 
 from longline.common.errors import Unavailable
+from longline.common.pacing import until_beat
 from longline.logic.archive.client import Archive
 from longline.logic.archive.mover import Pace, Visitor
 from longline.logic.archive.pairing import Pairing
@@ -37,4 +38,4 @@ def keep_sweeping(archive: Archive, pairing: Pairing, visitors: Sequence[Visitor
             if time.monotonic() > scrub_at:
                 scrub_at = time.monotonic() + pace.seconds
                 archive.call("tidy", sweeping.scrub)
-        gevent.sleep(pace.seconds * 2 if is_idle else 0.01)
+        gevent.sleep(until_beat(pace.seconds * 2) if is_idle else 0.01)

@@ -8,6 +8,7 @@ import gevent
 
 from longline.common import names
 from longline.common.errors import Unavailable
+from longline.common.pacing import until_beat
 from longline.common.rpc.messages import Message
 from longline.logic.campaigns import scripts
 from longline.logic.campaigns.store import BLOCK, TURN_MS, Campaigns, Content
@@ -64,7 +65,7 @@ class CampaignSender:
         first = self._database.ask("ZRANGE", scripts.TURNS, 0, 0, "WITHSCORES")
         if not first:
             self._latest = None
-            return _POLL_SECONDS
+            return until_beat(_POLL_SECONDS)
         campaign, holder, began = first[0].decode(), next(self._holders), time.monotonic()
         keys = scripts.keys_of(campaign)
         [block] = self._database.run(scripts.TURN, [(keys, scripts.Turn(campaign, holder, TURN_MS))])

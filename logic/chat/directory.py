@@ -32,10 +32,13 @@ class Directory:
         """For each user: their groups' channels, and whether they have other conversations."""
         distinct = list(dict.fromkeys(users))
         results = self._database.run(scripts.GROUPS, [((_groups(user), _others(user)), ()) for user in distinct])
-        found = {}
-        for user, (groups, others) in zip(distinct, results, strict=True):
-            groups = self._scan(_groups(user)) if groups is None else groups
-            found[user] = [names.CHAT_PREFIX + group.decode() for group in groups], bool(others)
+        found: dict[str, tuple[list[str], bool]] = {}
+        for user, result in zip(distinct, results, strict=True):
+            if isinstance(result, int):
+                found[user] = [], result > 0
+            else:
+                groups = self._scan(_groups(user)) if result[0] is None else result[0]
+                found[user] = [names.CHAT_PREFIX + group.decode() for group in groups], result[1] > 0
         return [found[user] for user in users]
 
     def sizes_of(self, users: Sequence[str]) -> list[int]:

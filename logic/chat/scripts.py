@@ -187,7 +187,7 @@ VISIT = visit_scripts(_CHAT, _FOLDER / "visiting.lua")
 MEMBERS = Script(_FOLDER / "members.lua", bulky=True)
 FILL_ROLL = Script(_FOLDER / "fill_roll.lua", bulky=True)
 SCAN_SET = Script(_FOLDER / "scan_set.lua")
-GROUPS = Script(_FOLDER / "groups.lua")
+GROUPS = Script(_FOLDER / "groups.lua", keys_only=True)
 MARK_LISTED = Script(_FOLDER / "mark_listed.lua")
 
 

@@ -9,6 +9,7 @@ from prometheus_client import Counter
 
 from longline.common.errors import Unavailable
 from longline.common.logs import log
+from longline.common.pacing import until_beat
 from longline.logic.cluster.audit_requests import AuditRequests
 from longline.logic.cluster.losses import Losses
 from longline.logic.delivery.courier import Courier
@@ -59,7 +60,7 @@ class Watch:
 
     def keep(self, node_id: str, address: str) -> None:
         while True:
-            self._audits.arrived.wait(self._interval)
+            self._audits.arrived.wait(until_beat(self._interval))
             self._audits.arrived.clear()
             try:
                 self.round(node_id, address)

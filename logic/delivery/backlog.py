@@ -20,6 +20,7 @@ from prometheus_client import Gauge
 from longline.common import jsonio, names, pacing
 from longline.common.errors import Unavailable
 from longline.common.messages.bodies import RAW
+from longline.common.pacing import until_beat
 from longline.common.rpc.messages import Message
 from longline.logic.delivery.scripts import ROUND, Round, RoundStep, Step
 from longline.logic.logs.writer import Stamp
@@ -135,7 +136,7 @@ class Backlog:
                 for queue, count in zip(QUEUES, counts, strict=True):
                     if count:
                         self._wakes[queue].set()
-            gevent.sleep(_POLL_SECONDS)
+            gevent.sleep(until_beat(_POLL_SECONDS))
 
     def work(self, queue: str, for_channels: Resolve, for_exchanges: Resolve) -> None:
         def resolve(parcels: Sequence[Backlogged]) -> Iterator[Iterable[Collection[str]]]:

@@ -14,6 +14,7 @@ from longline.common.rpc.client import RpcClient
 from longline.common.rpc.messages import Delivery, Hold, Kick, Message, Note
 from longline.common.rpc.wire import Trust
 from longline.logic.delivery.entry_link import SETTLE_SECONDS, EntryLink
+from longline.logic.delivery.sole_entry import SoleEntry
 from longline.logic.queues.pulls import PullLines
 from longline.router.leases import Leases, Node
 from longline.router.locations import ConnectionId
@@ -22,20 +23,32 @@ from longline.router.routes import Lookup, Routes
 
 class Courier:
     def __init__(
-        self, logic: str, routes: Routes, leases: Leases, trust: Trust, rpc_seconds: float, pull_lines: PullLines
+        self,
+        logic: str,
+        routes: Routes,
+        leases: Leases,
+        sole_entry: SoleEntry,
+        trust: Trust,
+        rpc_seconds: float,
+        pull_lines: PullLines,
     ) -> None:
         self._logic, self._routes, self._leases = logic, routes, leases
         self._trust, self._rpc_seconds = trust, rpc_seconds
         self._links: dict[str, EntryLink] = {}
         self._absent: set[str] = set()
-        self._pull_lines = pull_lines
+        self._pull_lines, self.sole_entry = pull_lines, sole_entry
 
     def dial(self, node: Node, seconds: float) -> RpcClient:
         service = rpc.Entry if node.tier == "entry" else rpc.Logic
         return RpcClient(service, split_address(node.address), self._trust, seconds, node.id)
 
-    def route(self, messages: Sequence[Message]) -> tuple[dict[str, list[Message]], Lookup]:
-        """The messages for each Entry, in their order, and the look-up, which also knows their queues."""
+    def route(self, messages: list[Message], origin: str = "") -> tuple[dict[str, list[Message]], Lookup | None]:
+        """The messages for each Entry, in their order, and the look-up, which also knows their queues.
+
+        The Entry `origin` may be given them all, read there or not, with no look-up.
+        """
+        if origin and self.sole_entry.has_every_reader(origin):
+            return {origin: messages}, None
         channels = {message.channel for message in messages}
         audiences = {message.channel: message.audience for message in messages if message.audience}
         inboxes = [map(names.inbox_of, users) for users in audiences.values()]
@@ -55,7 +68,7 @@ class Courier:
         return {node: share for node, share in shares.items() if self._link(node)}, found
 
     def deliver(self, shares: Mapping[str, list[Delivery]]) -> None:
-        links = [(self._links[node], share) for node, share in shares.items() if node in self._links]
+        links = [(link, share) for node, share in shares.items() if (link := self._link(node))]
         _settle([(link, link.deliver(delivery)) for link, share in links for delivery in share])
 
     def notify(self, notes: Sequence[Note]) -> None:
@@ -71,7 +84,7 @@ class Courier:
                     users_by_node.setdefault(node, []).append(user)
             for node, users in users_by_node.items():
                 shares.setdefault(node, []).append(Note(users, note.message, note.group, note.event))
-        self.deliver({node: [Delivery([], notes=share)] for node, share in shares.items() if self._link(node)})
+        self.deliver({node: [Delivery([], notes=share)] for node, share in shares.items()})
 
     def nudge(self, nudges: Mapping[str, list[Hold]]) -> None:
         """Not waited for: the messages are safe in their queues."""

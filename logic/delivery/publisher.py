@@ -102,11 +102,13 @@ class Publisher:
         note_online: bool = False,
         enqueues: bool = True,
         sent_at: int = 0,
+        is_echo_free: bool = False,
     ) -> None:
         """Each draft ends up sent, or with an `error`. `append` is for logs with rules of their own.
 
         Calls that share a stamp must differ in `step`. Unless it `enqueues`, the queues are left to the caller.
-        `sent_at` is the time of live messages that some readers have been given already.
+        `sent_at` is the time of live messages that some readers have been given already. If it `is_echo_free`,
+        handing the caller messages that nobody reads there costs nothing.
         """
         durable = [draft for draft in drafts if draft.durable]
         if durable:
@@ -124,7 +126,8 @@ class Publisher:
         try:
             # The look-up follows the append, and a new reader reads the log after it has registered:
             # one of the two always sees the message.
-            shares, found = self._courier.route([draft.message for draft in sent])
+            origin = caller.node if caller and is_echo_free else ""
+            shares, found = self._courier.route([draft.message for draft in sent], origin)
         except Unavailable as error:
             self._fail(sent, error, may_be_stored=bool(durable))
             return
@@ -135,7 +138,7 @@ class Publisher:
         name = stamp if len(durable) < len(drafts) else ()
         if caller and caller.node in shares:
             caller.deliveries.append(Delivery(shares.pop(caller.node), *name))
-        if found.has_queues and enqueues:
+        if found and found.has_queues and enqueues:
             self._enqueue(sent, found, stamp, caller)
         if shares:
             self._courier.deliver({node: [Delivery(share, *name)] for node, share in shares.items()})

@@ -1,7 +1,8 @@
 """What an inbox keeps besides its messages: each device's place."""
 
+import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from longline.common import names, pacing
 from longline.common.errors import BadRequest, NoMessage, RequestError, Unavailable, WouldBlock
@@ -17,17 +18,20 @@ from longline.logic.logs.tallies import Change, Tallies
 from longline.router.redis.database import Call, Database
 from longline.router.redis.script import Job
 
+# What enter.lua gives: when the log was last empty, its head, the place to resume at, and then perhaps a tally.
+_ENTERED: Final = struct.Struct(">QQ10sQ10s")
+_TALLY: Final = struct.Struct(">5q")
+_NOTHING_UNREAD: Final = Tally()
 
-class Arrival(NamedTuple):
-    user: str
-    device: str | None
-    after: str | None
+
+class Arrival:
+    def __init__(self, user: str, device: str | None, after: str | None) -> None:
+        self.user, self.device, self.after = user, device, after
 
 
-class Position(NamedTuple):
-    head: str
-    after: str
-    tally: Tally
+class Position:
+    def __init__(self, head: str, after: str, tally: Tally) -> None:
+        self.head, self.after, self.tally = head, after, tally
 
 
 class Acks(NamedTuple):
@@ -61,29 +65,30 @@ class Inboxes:
         terms = scripts.Entering(arrival.device or "", *_seq_and_mark(after), limits.linger_ms, keep_ms)
         return scripts.keys_with_marks(inbox), terms
 
-    def _position(
-        self, arrival: Arrival, found: scripts.Entered | Unavailable, is_counted: bool
-    ) -> Position | WouldBlock:
+    def _position(self, arrival: Arrival, found: bytes | Unavailable, is_counted: bool) -> Position | WouldBlock:
         if isinstance(found, NotYet):
             return WouldBlock()
         if isinstance(found, Unavailable):
             # A given place cannot be checked, so the device's own starts at the beginning, which can only repeat.
-            [found] = self._database.run(
-                scripts.ENTER, [self._entering(arrival, arrival.after and places.START, False)]
-            )
-        tally = found.tally or Tally()
-        if is_counted and not found.tally:
+            job = self._entering(arrival, arrival.after and places.START, False)
+            return self._position_in(arrival, self._database.run(scripts.ENTER, [job])[0], is_counted)
+        return self._position_in(arrival, found, is_counted)
+
+    def _position_in(self, arrival: Arrival, found: bytes, is_counted: bool) -> Position | WouldBlock:
+        empty_at, head, head_mark, seq, mark = _ENTERED.unpack_from(found)
+        tally = _NOTHING_UNREAD
+        if head and len(found) > _ENTERED.size:
+            tally = Tally(*_TALLY.unpack_from(found, _ENTERED.size))
+        elif head and is_counted:
             counted = WouldBlock() if pacing.is_urgent() else self._tallies.change([Change(arrival.user)])[0]
             if isinstance(counted, RequestError):
                 raise counted
             if isinstance(counted, WouldBlock):
                 return counted
             tally = counted
-        place = self._epoch.place
+        epoch = self._epoch
         return Position(
-            head=place(found.head, found.head_mark, found.now),
-            after=arrival.after or place(found.seq, found.mark, found.born if found.head else found.now),
-            tally=tally,
+            epoch.place(head, head_mark, empty_at), arrival.after or epoch.place(seq, mark, empty_at), tally
         )
 
     def ack(self, batches: Sequence[Acks]) -> list[dict[int, RequestError]]:

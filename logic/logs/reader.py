@@ -1,7 +1,8 @@
 """Reading logs, and telling a reader when its place has been lost."""
 
+import struct
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from longline.common import pacing
 from longline.common.errors import Unavailable
@@ -14,11 +15,15 @@ from longline.logic.logs.cold import Cold
 from longline.logic.logs.epoch import Epoch
 from longline.logic.logs.retention import Retention
 from longline.router.redis.database import Call, Database
+from longline.router.redis.keys import key
 from longline.router.redis.script import Job
 
 # Reading forwards, the end of a stretch is fixed, so that it is the same stretch while the border moves.
 _MOST_LOOKED_AT = 10_000
 _MESSAGES_A_PAGE, _BYTES_A_PAGE = 500, 512 * 1024
+# What heads.lua and ends.lua give.
+_HEAD: Final = struct.Struct(">Q10s")
+_ENDS: Final = struct.Struct(">QQ10s")
 
 
 class Query(NamedTuple):
@@ -46,15 +51,28 @@ class LogReader:
         self._database, self._retention, self._epoch = database, retention, epoch
 
     def heads(self, channels: Sequence[str]) -> list[str]:
-        return [head for _, head in self._ends([(scripts.log_keys(channel), ()) for channel in channels])]
+        jobs: list[Job] = [((key("state", channel),), ()) for channel in channels]
+        heads, empty_at, empty = [], 0, ""
+        for found in self._epoch.refresh_after(Call(scripts.HEADS, jobs, (places.EMPTY_GRACE_MS,))):
+            if isinstance(found, bytes):
+                heads.append(places.make(*_HEAD.unpack(found)))
+                continue
+            if found != empty_at:
+                empty_at, empty = found, self._epoch.place(0, b"", found)
+            heads.append(empty)
+        return heads
 
     def ends(self, channels: Sequence[str]) -> list[tuple[int, str]]:
         """For each log, the seq of the oldest entry that it keeps, and its head."""
-        return self._ends([(scripts.log_keys(each), (self._retention.of(each).keep_ms,)) for each in channels])
-
-    def _ends(self, jobs: list[Job]) -> list[tuple[int, str]]:
-        results = self._epoch.refresh_after(Call(scripts.HEAD, jobs, (places.EMPTY_GRACE_MS,)))
-        return [(head.first, self._epoch.place(head.seq, head.mark, head.now)) for head in results]
+        jobs: list[Job] = [(scripts.log_keys(each), (self._retention.of(each).keep_ms,)) for each in channels]
+        ends = []
+        for found in self._epoch.refresh_after(Call(scripts.ENDS, jobs, (places.EMPTY_GRACE_MS,))):
+            if isinstance(found, bytes):
+                first, head, mark = _ENDS.unpack(found)
+                ends.append((first, places.make(head, mark)))
+            else:
+                ends.append((1, self._epoch.place(0, b"", found)))
+        return ends
 
     def read(self, queries: Sequence[Query]) -> list[Page]:
         """`Page.more` tells of further entries in the direction of reading. A page can be short of that."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from longline.logic.archive.records import Border
 from longline.logic.archive.scripts import SHELF
@@ -14,7 +14,7 @@ _DEVICES, _CLAIMS = _FOLDER / "devices.lua", _FOLDER / "claims.lua"
 _MARKS, _REMOVAL = _FOLDER / "marks.lua", _FOLDER / "removal.lua"
 
 LOG = SHELF, _FOLDER / "cold.lua", _FOLDER / "log.lua"
-_LIMITS = _FOLDER / "limits.lua"
+_LIMITS, _FOLLOWED = _FOLDER / "limits.lua", _FOLDER / "followed.lua"
 APPENDER = _LIMITS, _FOLDER / "appender.lua"
 USUAL = *APPENDER, _FOLDER / "usual.lua"
 
@@ -149,13 +149,6 @@ class Run(NamedTuple):
     wish: Wish | None = None
 
 
-class Head(NamedTuple):
-    first: int
-    seq: int
-    mark: bytes
-    now: int
-
-
 class Tally(NamedTuple):
     """`revision` rises with every message and change. An unread message's ttl ends in `expires_in_ms`, if not 0."""
 
@@ -166,8 +159,9 @@ class Tally(NamedTuple):
     expires_in_ms: int = 0
 
     def shown(self) -> dict[str, object]:
-        shown: dict[str, object] = dict(zip(self._fields[:-1], self[:-1], strict=True))
-        return shown | {"expires_in": self.expires_in_ms / 1000} if self.expires_in_ms else shown
+        unread, read_seq, head_seq, revision, expires_in_ms = self
+        shown: dict[str, object] = {"unread": unread, "read_seq": read_seq, "head_seq": head_seq, "revision": revision}
+        return shown | {"expires_in": expires_in_ms / 1000} if expires_in_ms else shown
 
 
 Action = Literal["count", "read", "mark_read", "mark_unread", "remove", "clear"]
@@ -212,17 +206,8 @@ class Entering(NamedTuple):
     loan: bytes | None = None
 
 
-class Entered(NamedTuple):
-    """`seq` and `mark` are the place at which the device resumes."""
-
-    now: int
-    born: int
-    head: int
-    head_mark: bytes
-    seq: int
-    mark: bytes
-    tally: Tally | None
-    wish: Wish | None
+class Unfinished(NamedTuple):
+    wish: Wish
 
 
 class Acking(NamedTuple):
@@ -373,8 +358,9 @@ APPEND_ALIKE: Script[Appended | bytes | None] = Script(
 CLAIM = Script(_FOLDER / "claim.lua", *LOG, _CLAIMS, takes=Claim, gives=Claimed)
 CHARGE = Script(_FOLDER / "charge.lua")
 READ = Script(_FOLDER / "read.lua", *LOG, takes=Reading, gives=Run, bulky=True)
-HEAD = Script(_FOLDER / "head.lua", *LOG, gives=Head)
-ENTER = Script(_FOLDER / "enter.lua", *LOG, _DEVICES, _MARKS, takes=Entering, gives=Entered)
+HEADS: Script[int | bytes] = Script(_FOLDER / "heads.lua", *LOG, _FOLLOWED, jobs_a_call=1000, keys_only=True)
+ENDS: Script[int | bytes] = Script(_FOLDER / "ends.lua", *LOG, _FOLLOWED)
+ENTER: Script[Any] = Script(_FOLDER / "enter.lua", *LOG, _DEVICES, _MARKS, takes=Entering, gives=Unfinished)
 ACK = Script(_FOLDER / "ack.lua", *LOG, _DEVICES, takes=Acking, gives=Acked)
 TALLY = Script(_FOLDER / "tally.lua", *LOG, _MARKS, _REMOVAL, takes=Tallying, gives=Tallied)
 REMOVE = Script(_FOLDER / "remove.lua", *LOG, _REMOVAL)

@@ -7,6 +7,7 @@ import gevent
 
 from longline.common import names, pacing
 from longline.common.errors import Unavailable
+from longline.common.pacing import until_beat
 from longline.logic.logs.writer import LogWriter
 from longline.router.redis.database import even_when_full
 
@@ -15,7 +16,7 @@ _POLL_SECONDS = 0.25
 
 def keep_trimming(logs: LogWriter, trim_conversation: Callable[[str], bool]) -> None:
     while True:
-        gevent.sleep(_POLL_SECONDS)
+        gevent.sleep(until_beat(_POLL_SECONDS))
         with contextlib.suppress(Unavailable), even_when_full():
             while logs.overfull:
                 channel = logs.overfull.pop()

@@ -13,7 +13,6 @@ from longline.common.rpc.server import after_answer
 from longline.logic.auth import policy
 from longline.logic.delivery.courier import Courier
 from longline.logic.delivery.publisher import LIVE_PUBLISHED, UNDERWAY, Publisher
-from longline.logic.delivery.sole_entry import SoleEntry
 from longline.logic.logs.writer import Draft
 from longline.logic.requests.call import Context
 
@@ -22,14 +21,13 @@ from longline.logic.requests.call import Context
 class PlainOps:
     publisher: Publisher
     courier: Courier
-    sole_entry: SoleEntry
     is_hooked: bool
 
     def publish(self, context: Context, plain: PlainPublishes, first: int) -> tuple[list[Reply], PlainOutcomes | None]:
         """`first` is the index of the first of them in the batch."""
         try:
             replies, allowed = self._screen(plain, first)
-            if plain.is_unawaited and not (replies or first) and self.sole_entry.was(context.batch.node):
+            if plain.is_unawaited and not (replies or first) and self.courier.sole_entry.was(context.batch.node):
                 now = int(time.time() * 1000)
                 after_answer(partial(self._reach_others, context, plain, now))
                 return [], PlainOutcomes(b"\x01" * len(allowed), [now] * len(allowed), [])
@@ -60,7 +58,7 @@ class PlainOps:
         node, count = context.batch.node, len(plain.channels)
         # Without Redis nothing can be routed, and a second try would only hold the lane up.
         with pacing.urgently(), contextlib.suppress(Unavailable):
-            if self.sole_entry.still_is(node) and not self.publisher.taps.are_in_use:
+            if self.courier.sole_entry.still_is(node) and not self.publisher.taps.are_in_use:
                 LIVE_PUBLISHED.inc(count)
                 return
             caller, drafts = context.caller._replace(deliveries=[]), _drafts(plain, list(range(count)), 0)
@@ -72,7 +70,7 @@ class PlainOps:
         self, context: Context, plain: PlainPublishes, drafts: list[Draft], replies: list[Reply], first: int
     ) -> tuple[list[Reply], PlainOutcomes]:
         caller = context.caller._replace(deliveries=[])
-        self.publisher.publish(drafts, context.stamp(), caller, step="plain")
+        self.publisher.publish(drafts, context.stamp(), caller, step="plain", is_echo_free=True)
         here = {message.channel for delivery in caller.deliveries for message in delivery.messages}
         context.caller.deliveries.extend([delivery for delivery in caller.deliveries if delivery.nudges])
 

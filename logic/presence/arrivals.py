@@ -9,6 +9,7 @@ import gevent
 from longline.common import jsonio, names
 from longline.common.errors import Close, Unavailable
 from longline.common.messages.bodies import DATA
+from longline.common.pacing import until_beat
 from longline.common.rpc.messages import Delivery, Message, Session
 from longline.logic.delivery.courier import Courier
 from longline.logic.delivery.publisher import Publisher
@@ -41,7 +42,7 @@ class Arrivals:
 
     def keep_announcing_departures(self, seconds: float) -> None:
         while True:
-            gevent.sleep(seconds)
+            gevent.sleep(until_beat(seconds))
             with contextlib.suppress(Unavailable):
                 self._absences.settle(self._announce)
 
@@ -54,17 +55,19 @@ class Arrivals:
     def _tell_watchers(self, by_channel: dict[str, UserPresence]) -> None:
         now = int(time.time() * 1000)
         shares: dict[str, list[Delivery]] = {}
-        for node, share in self._courier.route([Message(channel, DATA, time=now) for channel in by_channel])[0].items():
-            for message in share:
-                # Only now, since most users have no watcher.
-                presence = by_channel[message.channel]
-                message.body = jsonio.dump(presence._asdict())
-                # Named by user and version, so that an Entry drops news that a later piece has overtaken.
-                shares.setdefault(node, []).append(Delivery([message], message.channel, presence.version))
+        for channel, nodes in self._routes.lookup(by_channel).nodes.items():
+            if nodes:
+                presence = by_channel[channel]
+                message = Message(channel, DATA, jsonio.dump(presence._asdict()), time=now)
+                for node in nodes:
+                    # Named by user and version, so that an Entry drops news that a later piece has overtaken.
+                    shares.setdefault(node, []).append(Delivery([message], channel, presence.version))
         self._courier.deliver(shares)
 
     def _tell_backend(self, presences: list[UserPresence]) -> None:
         is_wanted = {True: self._routes.is_wanted(ONLINE), False: self._routes.is_wanted(OFFLINE)}
+        if not any(is_wanted.values()):
+            return
         self._publisher.announce(
             [
                 Event("online" if online else "offline", f"{user} {version}", user=user, version=version)

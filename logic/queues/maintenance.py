@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import gevent
 
 from longline.common.errors import Unavailable
-from longline.common.pacing import slices
+from longline.common.pacing import slices, until_beat
 from longline.logic.queues import scripts
 from longline.logic.queues.engine import Queues
 from longline.logic.queues.registry import Registry, Task
@@ -32,7 +32,7 @@ class Maintenance:
 
     def run(self) -> None:
         while True:
-            self._queues.alarm.set(_POLL_SECONDS)
+            self._queues.alarm.set(until_beat(_POLL_SECONDS))
             try:
                 for queues in self._queues.timers.due():
                     self._maintain(queues)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple, Protocol
 
-from longline.common.names import SHARED_QUEUE, WORK_QUEUE, is_filter
+from longline.common.names import OWN_QUEUE, SHARED_QUEUE, WORK_QUEUE, is_filter
 from longline.logic.queues import scripts
 from longline.logic.queues.rules import Rules
 from longline.router.redis.database import Database
@@ -13,6 +13,8 @@ from longline.router.redis.server import Command
 from longline.router.routes import QueueRoute, Routes
 
 _QUEUES = "ll:queues"
+# Only the gateway's own queues have no bindings, and their ids come last.
+ASK_BINDABLE_COUNT: Final[Command] = "ZLEXCOUNT", _QUEUES, "-", f"({OWN_QUEUE}"
 
 # The kinds of task that the engine's own scripts add.
 LIST, BIND, UNBIND, DEAD_LETTER = b"ibud"
@@ -76,7 +78,12 @@ class Registry:
 
     def update(self, tasks: Sequence[Task]) -> None:
         """Do those that list, bind and unbind."""
-        self._list(list({task.queue for task in tasks if task.kind == LIST}))
+        if self._database.topology.sharded:
+            self._list_across_slots(list({task.queue for task in tasks if task.kind == LIST}))
+        else:
+            # So a queue that has a route is on the list at every moment, which SoleEntry counts on.
+            queues = {task.queue for task in tasks if task.kind in (LIST, BIND)}
+            self._database.run(scripts.RELIST, [((_state(queue), _QUEUES), (queue,)) for queue in queues])
         bound, unbound = (
             [
                 QueueRoute(each.queue, each.payload.decode(), int.from_bytes(each.tick))
@@ -107,7 +114,7 @@ class Registry:
         live = {queue for queue, rules in zip(queues, stored, strict=True) if rules and Rules.decode(rules).live}
         return [each for each in bindings if each.queue in live and _may_be_live(each)]
 
-    def _list(self, queues: list[str]) -> None:
+    def _list_across_slots(self, queues: list[str]) -> None:
         if gone := [queue for queue, exists in self._look_for(queues) if not exists]:
             self._database.ask("ZREM", _QUEUES, *gone)
             # Looked for again, since another Logic may have made and listed one just before that.

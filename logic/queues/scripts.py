@@ -358,6 +358,7 @@ SOUND: Script[Sounding | None] = Script(
     _FOLDER / "sound.lua", *_ENGINE[:2], takes=Oldest, gives=Sounding, jobs_a_call=100, bulky=True
 )
 ENLIST = Script(_FOLDER / "enlist.lua")
+RELIST = Script(_FOLDER / "relist.lua")
 
 
 @lru_cache(maxsize=256)

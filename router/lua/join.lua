@@ -1,6 +1,8 @@
 #!lua flags=allow-oom
 -- Registers a connection: a new one, or (with its `since`) one that Redis may have forgotten.
+-- For a user who has come online by it and replaced nobody, the result is just `since`, which is also the `arrival`.
 local deadline, policy = shared.deadline, shared.device_policy
+local call, max, now_as_text, NOBODY = redis.call, math.max, whole(now), {}
 
 local function note_leads(keys, connection)
   local by_device, by_platform = leads_to(connection)
@@ -22,8 +24,8 @@ local function candidates(keys, count, device, platform)
 end
 
 local function rivals_of(keys, count, device, platform)
+  if count == 0 or device == '' and policy == 'any' then return NOBODY end
   local rivals = {}
-  if count == 0 or device == '' and policy == 'any' then return rivals end
   for _, other in ipairs(candidates(keys, count, device, platform)) do
     if device ~= '' and other.device == device or policy == 'one'
         or policy == 'platform' and other.platform == platform then
@@ -35,8 +37,8 @@ end
 
 return each_job(function(keys, join)
   local id, since, issued_at, device, platform = join.id, join.since, join.issued_at, join.device, join.platform
-  local count = redis.call('HLEN', keys[1])
-  local known = count > 0 and redis.call('HGET', keys[1], id)
+  local count = call('HLEN', keys[1])
+  local known = count > 0 and call('HGET', keys[1], id)
   spend(20)
   if known then
     local connection = connection_from(id, known)
@@ -45,24 +47,24 @@ return each_job(function(keys, join)
   end
   if now > deadline then return {outcome = 'late'} end
 
-  local revoked = redis.call('GET', keys[3])
+  local revoked = call('GET', keys[3])
   if revoked and (not issued_at or issued_at <= tonumber(revoked)) then return {outcome = 'revoked'} end
 
-  local all_kicked, device_kicked, leaving, offline =
-    unpack(redis.call('HMGET', keys[2], 'kicked', 'kicked ' .. device, 'leaving', 'offline'))
-  local kicked, version = math.max(all_kicked or 0, device_kicked or 0), math.max(now, (offline or 0) + 1)
+  local all_kicked, device_kicked, leaving, offline = unpack(call('HMGET', keys[2], 'kicked', 'kicked ' .. device, 'leaving', 'offline'))
+  local kicked, version = max(all_kicked or 0, device_kicked or 0), max(now, (offline or 0) + 1)
   local rivals, newest = rivals_of(keys, count, device, platform), 0
-  for _, rival in ipairs(rivals) do newest = math.max(newest, rival.since) end
+  for at = 1, #rivals do newest = max(newest, rivals[at].since) end
   -- A login that was held up loses to what came after it, like a connection that was forgotten.
   local began = since or join.asked_at
   if began and began <= kicked then return {outcome = 'kicked'} end
   if began and began < newest then return {outcome = 'replaced'} end
   -- Later than all of them, even if the clock was set back.
-  since = since or math.max(version, kicked + 1, newest + 1)
+  since = since or max(version, kicked + 1, newest + 1)
 
   local arrived = not leaving and count == 0
-  if leaving then redis.call('HDEL', keys[2], 'leaving') end
-  redis.call('HSET', keys[1], id, string.format('%d\n', since) .. device .. '\n' .. platform .. '\n' .. join.protocol)
+  if leaving then call('HDEL', keys[2], 'leaving') end
+  call('HSET', keys[1], id, (since == now and now_as_text or whole(since)) .. '\n' .. device .. '\n' .. platform .. '\n' .. join.protocol)
+  if arrived and since >= version then return since end
   if count == FEW_CONNECTIONS then
     for _, each in ipairs(connections_in(redis.call('HGETALL', keys[1]))) do note_leads(keys, each) end
   elseif count > FEW_CONNECTIONS then
@@ -73,5 +75,5 @@ return each_job(function(keys, join)
     remove_connection(keys, rival, 4500, 'replaced')
     losers[at] = rival.id
   end
-  return {outcome = 'ok', since = since, replaces = losers, arrival = arrived and math.max(version, since) or nil}
+  return {outcome = 'ok', since = since, replaces = losers, arrival = arrived and version or nil}
 end)

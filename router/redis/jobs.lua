@@ -1,5 +1,6 @@
 -- Part of every script. ARGV holds the number of jobs, the spare effort, the shared arguments, and each
--- job's own, every list of them after its length.
+-- job's own, every list of them after its length. KEYS holds each job's keys, but a last key that all jobs have in
+-- common comes only once, at the end.
 --
 -- Redis serves nobody else during a script, and its clock stands still. So a script counts its *effort*, in
 -- about microseconds, wherever its work depends on what is stored and not on its arguments. It takes no
@@ -58,17 +59,31 @@ end
 -- Script puts a function in the place of each nil for which it has a record: see records.py.
 local name_shared, name_arguments, list_result = nil, nil, nil
 
-local shared = sublist(ARGV, 4, 3 + ARGV[3])
-if name_shared then shared = name_shared(shared) end
+local read_arguments = name_arguments or sublist
+local shared = (name_shared or sublist)(ARGV, 4, 3 + ARGV[3])
+
+-- Returns the number of jobs, how many keys of its own each has, and the key that they have in common, if any.
+local function layout_of_keys()
+  local count = tonumber(ARGV[1])
+  local has_common = #KEYS % count == 1
+  return count, math.floor(#KEYS / count), has_common and KEYS[#KEYS] or nil
+end
+
+-- The table is made at its full size, since one that grows is rehashed.
+local function keys_from(first, width, common)
+  if not common then return {unpack(KEYS, first, first + width - 1)} end
+  local keys = {unpack(KEYS, first, first + width)}
+  keys[width + 1] = common
+  return keys
+end
 
 -- Calls handle(keys, arguments) for each job that there is time for, and returns the list of its results.
 local function each_job(handle)
-  local count = tonumber(ARGV[1])
-  local width, at, results = #KEYS / count, 4 + ARGV[3], {}
+  local count, width, common = layout_of_keys()
+  local at, results = 4 + ARGV[3], {}
   for job = 1, count do
     local last = at + ARGV[at]
-    local arguments = sublist(ARGV, at + 1, last)
-    local result = handle({unpack(KEYS, (job - 1) * width + 1, job * width)}, name_arguments and name_arguments(arguments) or arguments)
+    local result = handle(keys_from((job - 1) * width + 1, width, common), read_arguments(ARGV, at + 1, last))
     results[job] = list_result and type(result) == 'table' and list_result(result) or result or false
     if effort > MOST_EFFORT then break end
     at = last + 1

@@ -44,15 +44,15 @@ def _is_record(kind: Any) -> bool:
 
 
 class Arguments:
-    """`lua` is a Lua function that makes a table of the list that `pack` gives."""
+    """`lua` is a Lua function that makes a table of what `pack` gives, which is a stretch of a list."""
 
     def __init__(self, record: Any) -> None:
         fields = _fields_of(record)
         self._has_rest = fields[-1].is_list
         self._flags = [at for at, field in enumerate(fields) if field.kind is bool]
         self._optional = [at for at, field in enumerate(fields) if field.is_optional]
-        members = ", ".join(f"{field.name} = {self._read(field, at)}" for at, field in enumerate(fields, 1))
-        self.lua = f"function(list) return {{{members}}} end"
+        members = ", ".join(f"{field.name} = {self._read(field, f'from + {at}')}" for at, field in enumerate(fields))
+        self.lua = f"function(list, from, to) return {{{members}}} end"
 
     def pack(self, record: tuple[Any, ...]) -> Command:
         values = [*record[:-1], *record[-1]] if self._has_rest else list(record)
@@ -64,9 +64,9 @@ class Arguments:
         return tuple(values)
 
     @staticmethod
-    def _read(field: _Field, at: int) -> str:
+    def _read(field: _Field, at: str) -> str:
         if field.is_list:
-            return f"sublist(list, {at}, #list)"
+            return f"sublist(list, {at}, to)"
         if field.kind is bool:
             return f"list[{at}] == '1'"
         if field.kind in (int, float):

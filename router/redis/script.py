@@ -24,6 +24,8 @@ R = TypeVar("R", covariant=True, default=Any)
 CALL_BYTES: Final = 1024 * 1024
 _CALL_ARGUMENTS: Final = 4000
 _ROWS_A_JOB: Final = 500
+# hiredis takes longer to write a number than to copy it.
+_COUNTS: Final = [b"%d" % count for count in range(32)]
 _MAY_GROW: Final = "#!lua"
 _MAY_RUN_WHEN_FULL: Final = "#!lua flags=allow-oom"
 _PRELUDE, _NO_RECORDS = files("longline.router.redis") / "jobs.lua", "nil, nil, nil"
@@ -74,8 +76,12 @@ class Script(Generic[R]):
         for job_keys, job_arguments in jobs:
             keys += job_keys
             if not self._keys_only:
-                arguments.append(len(job_arguments))
+                count = len(job_arguments)
+                arguments.append(_COUNTS[count] if count < len(_COUNTS) else count)
                 arguments += job_arguments
+        width = len(jobs[0][0])
+        if not self._keys_only and keys[width - 1 :: width].count(keys[-1]) == len(jobs):
+            del keys[width - 1 : -1 : width]
         return ("EVALSHA", self._sha_when_full if even_when_full else self._sha, len(keys), *keys, *arguments)
 
     def in_full(self, command: Command) -> Command:

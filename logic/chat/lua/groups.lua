@@ -1,9 +1,14 @@
 #!lua flags=no-writes
--- A user's groups, or false if they are many; and whether they have any other conversation.
-local FEW_GROUPS = 500
+-- A user's groups, or false if they are many; and whether they have any other conversation. Without groups, just the latter.
+-- This runs for every login, so it does without each_job.
+local FEW_GROUPS, results, call = 500, {}, redis.call
 
-return each_job(function(keys)
-  local count = redis.call('SCARD', keys[1])
-  spend(5 + math.min(count, FEW_GROUPS))
-  return {count == 0 and {} or count <= FEW_GROUPS and redis.call('SMEMBERS', keys[1]), redis.call('EXISTS', keys[2])}
-end)
+for job = 1, #KEYS / 2 do
+  local groups, others = KEYS[2 * job - 1], KEYS[2 * job]
+  local sets = call('EXISTS', groups, others)
+  local count = sets > 0 and call('SCARD', groups) or 0
+  results[job] = count == 0 and sets or {count <= FEW_GROUPS and call('SMEMBERS', groups), sets - 1}
+  effort = effort + 5 + (count < FEW_GROUPS and count or FEW_GROUPS)
+  if effort > MOST_EFFORT then break end
+end
+return results

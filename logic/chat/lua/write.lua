@@ -153,41 +153,44 @@ function rules.state(log)
 end
 
 local PLAIN = '{"kind":"message"}'
-local senders
+-- As `writes` in usual.lua, these serve every conversation of the call.
+local senders, scored, count = {}, {}, 0
 
-local function note_plain(old_head, fields)
-  index = {}
-  for at, sender in ipairs(senders) do
-    local seq = packed(old_head + at)
+local function note_plain(old_head, fields, size)
+  for at = 1, count do
+    local seq = pack('>I6', old_head + at)
     moved = next_moment()
-    index[4 * at - 3], index[4 * at - 2], index[4 * at - 1], index[4 * at] = '0', 'm' .. seq, '0', 'u' .. sender .. '\0' .. seq
+    scored[4 * at - 3], scored[4 * at - 2], scored[4 * at - 1], scored[4 * at] = '0', 'm' .. seq, '0', 'u' .. senders[at] .. '\0' .. seq
   end
-  save_index()
-  local at = #fields
-  fields[at + 1], fields[at + 2], fields[at + 3], fields[at + 4] = 'moved', whole(moved), 'last', whole(old_head + #senders)
-  effort = effort + 10 * #senders
+  call('ZADD', keys[4], unpack(scored, 1, 4 * count))
+  fields[size + 1], fields[size + 2], fields[size + 3], fields[size + 4] = 'moved', format('%d', moved), 'last', format('%d', old_head + count)
+  effort = effort + 10 * count
+  return size + 4
 end
 
 -- Members' messages that refer to nothing take the short way. The result is followed by a direct conversation's `about`.
 local function send_plain()
-  senders = {}
-  for at, entry in ipairs(job.entries) do
+  local entries = job.entries
+  count = #entries
+  for at = 1, count do
+    local entry = entries[at]
     local _, sender, key, _, _, extra, sender_at = read('>HHHBI8I4', entry)
     local extra_at = sender_at + sender + key
-    if sender == 0 or extra ~= #PLAIN or string.sub(entry, extra_at, extra_at + extra - 1) ~= PLAIN then return nil end
-    senders[at] = string.sub(entry, sender_at, sender_at + sender - 1)
+    if sender == 0 or extra ~= #PLAIN or entry:sub(extra_at, extra_at + extra - 1) ~= PLAIN then return nil end
+    senders[at] = entry:sub(sender_at, sender_at + sender - 1)
   end
-  local stored = #senders > 0 and call('HMGET', keys[1], 'meta', 'large', 'cold', writer, 'about', 'listed') or NOTHING
-  local is_direct = stored[5] and string.sub(stored[5], 1, 1) == 'd'
+  local stored = count > 0 and call('HMGET', keys[1], 'meta', 'large', 'cold', writer, 'about', 'listed') or NOTHING
+  local is_direct = stored[5] and stored[5]:sub(1, 1) == 'd'
   if not stored[5] or is_direct and not stored[6] then return nil end
-  for at, sender in ipairs(senders) do
+  for at = 1, count do
+    local sender = senders[at]
     if sender ~= senders[at - 1] then
       local member = call('HGET', keys[3], sender)
-      spend(5)
-      if not member or string.byte(member) == READER or is_direct and is_blocked(keys, stored[5], sender) then return nil end
+      effort = effort + 5
+      if not member or member:byte() == READER or is_direct and is_blocked(keys, stored[5], sender) then return nil end
     end
   end
-  local result, may_expire = append_usual(keys[1], keys[2], keys[#keys], stored, limits_in(job), job.entries, 1, #senders, note_plain)
+  local result, may_expire = append_usual(keys[1], keys[2], stored, limits_from(job.limits), entries, 1, count, note_plain)
   if may_expire then expire(keys[4], call('PTTL', keys[2])) end
   return result and is_direct and result .. stored[5] or result
 end

@@ -3,7 +3,6 @@
 local writer, batch, nonce = 'w:' .. shared.writer, shared.batch, shared.nonce
 -- For each writer the state holds its latest batch here, the seqs that it spans, when it came, and its highest index.
 local STAMP, STAMP_TIME_AT, STAMP_INDEX_AT = '>I6I6I6I6', 19, 25
-local MAX_SLACK_MS = 60000
 local NOTHING = {}
 
 -- What this batch has appended already, by index. A batch's nonce is the same at each try.
@@ -19,8 +18,7 @@ end
 -- The keys get a little longer than they need, so that most appends can leave their expiry alone.
 -- `left` is what the entries have now. Returns whether it was set anew.
 local function prolong(state, entries, left, limits)
-  local keep_ms = limits.keep_ms
-  local slack = math.min(MAX_SLACK_MS, math.floor(keep_ms / 16))
+  local keep_ms, slack = limits.keep_ms, limits.slack_ms
   if keep_ms == 0 and left == -1 or keep_ms > 0 and left >= keep_ms and left <= keep_ms + slack then return end
   expire(entries, keep_ms + slack)
   expire(state, limits.linger_ms > 0 and limits.linger_ms + slack or 0)

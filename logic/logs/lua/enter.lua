@@ -1,7 +1,10 @@
 #!lua flags=allow-oom
 -- At login: finds where a device's inbox resumes. A named device gets a place of its own at once, so
 -- that another device's acks cannot carry it past messages that it was sent and never acked.
-local NOTHING_UNREAD = {}
+-- Returns a wish, or a string that inboxes.py reads: the head, the place to resume at, and the tally if it is known.
+local function packed_tally(t)
+  return struct.pack('>i8i8i8i8i8', t.unread, t.read_seq, t.head_seq, t.revision, t.expires_in_ms or 0)
+end
 
 return each_job(function(keys, entering)
   local device, given, given_mark = entering.device, entering.seq, entering.mark
@@ -21,16 +24,14 @@ return each_job(function(keys, entering)
     redis.call('HSET', log.state, 'meta', meta_of(log), 'd:' .. device, struct.pack(PLACE, seq, mark, from or seq, now))
     expire(log.state, entering.linger_ms)
   end
-  local entered = {now = now, born = log.born, head = log.head, head_mark = log.head_mark, seq = seq, mark = mark}
-  if log.head == 0 then
-    entered.tally = NOTHING_UNREAD
-  elseif entering.keep_ms then
+  local tally
+  if log.head > 0 and entering.keep_ms then
     local marks = open_marks(keys[3], stored_marks, read)
     hide_expired(log, entering.keep_ms)
     ask_where_it_begins(log, marks)
     if log.lacks then return wish_of(log) end
-    entered.tally = catch_up(log, marks) and tally_of(log, marks)
+    tally = catch_up(log, marks) and packed_tally(tally_of(log, marks))
     save_marks(log, marks, entering.keep_ms)
   end
-  return entered
+  return struct.pack('>I8I8c10I8c10', log.head == 0 and now or log.born, log.head, log.head_mark, seq, mark) .. (tally or '')
 end)

@@ -1,5 +1,5 @@
 -- Shared by the scripts that trim: a log's limits, as logic/logs/retention.py packs them.
-local unpacked = {}
+local unpacked, MAX_SLACK_MS = {}, 60000
 
 local function limits_from(packed)
   local limits = unpacked[packed]
@@ -7,7 +7,7 @@ local function limits_from(packed)
     limits = {}
     limits.most, limits.keep_ms, limits.most_bytes, limits.linger_ms, limits.copy_ms, limits.hot_ms, limits.is_searched =
       struct.unpack('>ddddddB', packed)
-    limits.is_searched = limits.is_searched == 1
+    limits.is_searched, limits.slack_ms = limits.is_searched == 1, math.min(MAX_SLACK_MS, math.floor(limits.keep_ms / 16))
     unpacked[packed] = limits
   end
   return limits

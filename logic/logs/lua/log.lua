@@ -3,7 +3,7 @@
 -- Redis cannot read a part of a hash's value. So a large entry has its *header*, which is all before its properties
 -- and body, a second time under `h<seq>`, followed by the sizes of the entry and of its body. `large` in the state is
 -- the seq of the latest such entry. A small entry serves as its own header.
-local META = '>I6I6I6I6I6c10c10'
+local META, META_HEAD_AT, META_HEAD_MARK_AT = '>I6I6I6I6I6c10c10', 13, 41
 local NO_MARK = string.rep('\0', 10)
 -- In an entry, after its mark: its index in its batch, and the lengths of its sender and its key.
 local HEADER, HEADER_AT, TTL_AT, TEXTS_AT = '>HHH', 11, 18, 30
