@@ -52,7 +52,7 @@ class Leases:
 
     def renew(self, node: Node) -> tuple[bool, int, list[str]]:
         """Returns whether Redis had forgotten the node's previous beat, Redis's time, and the Logics with a lease."""
-        lease = jsonio.dump(vars(node) | {"renewed_at": int(time.time())})
+        lease = replace(node, renewed_at=int(time.time())).encode()
         (raw, now), ids = self._database.run_and_ask(scripts.RENEW, [((NODES_KEY,), (node.id, lease))], [ASK_IDS])
         before = raw and Node.decode(raw)
         return not before or before.dead or before.beat < node.beat - 1, now, self.of_tier("logic", ids)

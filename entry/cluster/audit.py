@@ -7,7 +7,6 @@ the heads. The rest register only the connections that Redis lacks, since regist
 """
 
 import itertools
-import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -175,11 +174,11 @@ class Auditor:
         return findings
 
     def _compare(self, topics: Sequence[Topic], heads: list[str]) -> None:
-        for at, topic in enumerate(topics):
-            if isinstance(topic, Feed) and (head := heads[at]) != topic.head:
+        for topic, head in zip(topics, heads, strict=True):
+            if isinstance(topic, Feed) and head != topic.head:
                 if places.same(head, topic.head):
                     # Keeps an empty log's place young enough to vouch for.
-                    topic.head = sys.intern(head)
+                    topic.move_to(head)
                 else:
                     self._catch_up.repair(topic)
 

@@ -35,10 +35,8 @@ class WriteOps:
 
     def write(self, context: Context, calls: list[OpCall]) -> None:
         accepted = checked(calls, _draft_of)
-        drafts = [draft for _, draft in accepted]
-        with context.stamped() as stamp:
-            # A member's own connection gets what they write in any case.
-            self.publisher.publish(drafts, stamp, context.caller, self.writer.append, context.op, is_echo_free=True)
+        # A member's own connection gets what they write in any case.
+        context.publish(self.publisher, [draft for _, draft in accepted], self.writer.append, is_echo_free=True)
         for call, draft in accepted:
             if draft.broken == "unfinished":
                 call.defer(WouldBlock())

@@ -52,15 +52,10 @@ class LogReader:
 
     def heads(self, channels: Sequence[str]) -> list[str]:
         jobs: list[Job] = [((key("state", channel),), ()) for channel in channels]
-        heads, empty_at, empty = [], 0, ""
-        for found in self._epoch.refresh_after(Call(scripts.HEADS, jobs, (places.EMPTY_GRACE_MS,))):
-            if isinstance(found, bytes):
-                heads.append(places.make(*_HEAD.unpack(found)))
-                continue
-            if found != empty_at:
-                empty_at, empty = found, self._epoch.place(0, b"", found)
-            heads.append(empty)
-        return heads
+        return [
+            places.make(*_HEAD.unpack(found)) if isinstance(found, bytes) else self._epoch.place(0, b"", found)
+            for found in self._epoch.refresh_after(Call(scripts.HEADS, jobs, (places.EMPTY_GRACE_MS,)))
+        ]
 
     def ends(self, channels: Sequence[str]) -> list[tuple[int, str]]:
         """For each log, the seq of the oldest entry that it keeps, and its head."""

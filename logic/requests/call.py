@@ -87,10 +87,18 @@ class Context:
         if not self.may_wait:
             raise WouldBlock
 
-    def publish(self, publisher: Publisher, drafts: list[Draft], append: Append | None = None, name: str = "") -> None:
+    def publish(
+        self,
+        publisher: Publisher,
+        drafts: list[Draft],
+        append: Append | None = None,
+        name: str = "",
+        *,
+        is_echo_free: bool = False,
+    ) -> None:
         """A batch that sends live messages in several steps gives each step a `name`."""
         with self.stamped(name) as stamp:
-            publisher.publish(drafts, stamp, self.caller, append, self.op)
+            publisher.publish(drafts, stamp, self.caller, append, self.op, is_echo_free=is_echo_free)
 
     def stamped(self, name: str = "") -> AbstractContextManager[Stamp]:
         """Only a lane numbers its batches. What is written outside one must be safe to repeat by other means."""

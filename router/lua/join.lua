@@ -2,7 +2,7 @@
 -- Registers a connection: a new one, or (with its `since`) one that Redis may have forgotten.
 -- For a user who has come online by it and replaced nobody, the result is just `since`, which is also the `arrival`.
 local deadline, policy = shared.deadline, shared.device_policy
-local call, max, now_as_text, NOBODY = redis.call, math.max, whole(now), {}
+local call, max, NOBODY = redis.call, math.max, {}
 
 local function note_leads(keys, connection)
   local by_device, by_platform = leads_to(connection)
@@ -63,7 +63,7 @@ return each_job(function(keys, join)
 
   local arrived = not leaving and count == 0
   if leaving then call('HDEL', keys[2], 'leaving') end
-  call('HSET', keys[1], id, (since == now and now_as_text or whole(since)) .. '\n' .. device .. '\n' .. platform .. '\n' .. join.protocol)
+  call('HSET', keys[1], id, whole(since) .. '\n' .. device .. '\n' .. platform .. '\n' .. join.protocol)
   if arrived and since >= version then return since end
   if count == FEW_CONNECTIONS then
     for _, each in ipairs(connections_in(redis.call('HGETALL', keys[1]))) do note_leads(keys, each) end

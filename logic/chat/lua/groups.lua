@@ -8,7 +8,7 @@ for job = 1, #KEYS / 2 do
   local sets = call('EXISTS', groups, others)
   local count = sets > 0 and call('SCARD', groups) or 0
   results[job] = count == 0 and sets or {count <= FEW_GROUPS and call('SMEMBERS', groups), sets - 1}
-  effort = effort + 5 + (count < FEW_GROUPS and count or FEW_GROUPS)
+  spend(5 + math.min(count, FEW_GROUPS))
   if effort > MOST_EFFORT then break end
 end
 return results

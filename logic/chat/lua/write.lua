@@ -158,12 +158,12 @@ local senders, scored, count = {}, {}, 0
 
 local function note_plain(old_head, fields, size)
   for at = 1, count do
-    local seq = pack('>I6', old_head + at)
+    local seq = packed(old_head + at)
     moved = next_moment()
     scored[4 * at - 3], scored[4 * at - 2], scored[4 * at - 1], scored[4 * at] = '0', 'm' .. seq, '0', 'u' .. senders[at] .. '\0' .. seq
   end
   call('ZADD', keys[4], unpack(scored, 1, 4 * count))
-  fields[size + 1], fields[size + 2], fields[size + 3], fields[size + 4] = 'moved', format('%d', moved), 'last', format('%d', old_head + count)
+  fields[size + 1], fields[size + 2], fields[size + 3], fields[size + 4] = 'moved', whole(moved), 'last', whole(old_head + count)
   effort = effort + 10 * count
   return size + 4
 end
@@ -186,11 +186,11 @@ local function send_plain()
     local sender = senders[at]
     if sender ~= senders[at - 1] then
       local member = call('HGET', keys[3], sender)
-      effort = effort + 5
+      spend(5)
       if not member or member:byte() == READER or is_direct and is_blocked(keys, stored[5], sender) then return nil end
     end
   end
-  local result, may_expire = append_usual(keys[1], keys[2], stored, limits_from(job.limits), entries, 1, count, note_plain)
+  local result, may_expire = append_usual(keys[1], keys[2], stored, limits_in(job), entries, 1, count, note_plain)
   if may_expire then expire(keys[4], call('PTTL', keys[2])) end
   return result and is_direct and result .. stored[5] or result
 end

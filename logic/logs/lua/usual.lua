@@ -1,6 +1,6 @@
 -- Shared by the scripts that append: the short way, which most writes can take. It does without the log's table, and
 -- leaves to `append` a retried batch, a large entry, a key that may be taken, and a log with much to trim.
-local call, pack, read, format, unpack = redis.call, struct.pack, struct.unpack, string.format, unpack
+local call, pack, read, unpack = redis.call, struct.pack, struct.unpack, unpack
 local USUAL, STAMPED, FEW_ENTRIES = '>I6c10c10I4', STAMP .. 'H', 4
 local time_and_nonce, is_stamped, shelf = pack('>I6', now) .. nonce, shared.writer ~= '', shelf_in(KEYS)
 -- The fields and values of the next HSET. One list serves them all, since making a table costs half as much as a command.
@@ -48,7 +48,7 @@ local function append_usual(state, entries_key, stored, limits, list, from, to, 
   if first > old_head then oldest = now end
   local head, bytes, highest, size = old_head, old_bytes, 0, 0
   for at = from, to do
-    local entry, field = time_and_nonce .. list[at], format('%d', head + 1)
+    local entry, field = time_and_nonce .. list[at], whole(head + 1)
     local index, _, key_length = read(HEADER, entry, HEADER_AT)
     local key = key_length > 0 and key_field(entry)
     if #entry > LARGE_BYTES or key and may_be_taken(entries_key, key, size, first < hot) then return nil end
