@@ -128,7 +128,8 @@ class Service:
         if review:
             return self._review(node, review.connections, review.users, review.logs)
         parts = self._parts
-        verdicts = parts.arrivals.register(node, sessions, deadline)
+        verdicts, announcing = parts.arrivals.register(node, sessions, deadline)
+        announcing.finish()
         if any(verdict.outcome == "late" for verdict in verdicts):
             raise Unavailable("the audit was delayed")
         kicks = [
@@ -137,7 +138,7 @@ class Service:
             if verdict.outcome != "ok"
         ]
         routed = [interest for interest in interests if interest.generation]
-        observed = parts.router.routes.add(node, routed, is_repair=bool(is_prompted))
+        observed = parts.router.routes.adding(node, routed, is_repair=bool(is_prompted)).finish()
         parts.courier.report_stale_rosters(observed, but=node)
         logs = [interest.channel for interest in interests if not names.is_filter(interest.channel)]
         heads = dict(zip(logs, parts.logs.reader.heads(logs), strict=True))
@@ -149,7 +150,7 @@ class Service:
         return Findings(self._parts.logs.reader.heads(logs), [], self._memberships(connections, users), forgotten)
 
     def _memberships(self, connections: list[int], users: list[str]) -> list[Membership]:
-        listed = zip(connections, self._parts.chat.directory.groups(users), strict=True)
+        listed = zip(connections, self._parts.chat.directory.listing_groups(users).finish(), strict=True)
         return [Membership(connection, groups, others) for connection, (groups, others) in listed if groups or others]
 
     @_work

@@ -67,7 +67,7 @@ class Locations:
             for session in sessions
         ]
         join = Call(scripts.JOIN, jobs, scripts.JoinTerms(deadline, self._device_policy))
-        results = self._database.run_both(index, join)[1]
+        results = self._database.run_in_order([index, join])[1]
         verdicts: list[Verdict] = [Verdict("ok", each, (), each) if type(each) is int else each for each in results]
         pairs = zip(sessions, verdicts, strict=True)
         if refused := [session.connection for session, each in pairs if each.outcome in CLOSE_FOR_OUTCOME]:

@@ -8,7 +8,7 @@ from gevent.lock import Semaphore
 
 from longline.common.pacing import paced
 from longline.router import scripts
-from longline.router.redis.database import Database
+from longline.router.redis.database import Call, Database
 from longline.router.redis.keys import key
 from longline.router.redis.script import as_jobs
 
@@ -32,8 +32,9 @@ class Mirror(Generic[C]):
         self.copy = new_copy()
         self._version = b""
         self._updating = Semaphore()
-        # For a caller to send along with its own commands, and give the reply to `reach`.
+        # For a caller to send one of along with its own commands, and give the reply to `reach`.
         self.ask_version = "LINDEX", self._keys[1], -1
+        self.call_for_version = Call(scripts.MIRROR_VERSION, [((self._keys[1],), ())])
 
     def change(self, lines: Iterable[tuple[str, int]], present: bool, *, durable: bool = False) -> None:
         shared = "+" if present else "-", secrets.token_hex(4)

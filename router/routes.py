@@ -1,9 +1,9 @@
 """Who wants a channel, by its name or through a filter: Entries, also for their users' inboxes, and bound queues."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import compress
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from longline.common import names
 from longline.common.rpc.messages import Interest
@@ -14,6 +14,7 @@ from longline.router.leases import Leases
 from longline.router.mirror import Mirror
 from longline.router.occupancy import Occupancy
 from longline.router.redis.database import Call, Database
+from longline.router.redis.errands import Errand
 from longline.router.redis.keys import key, owner_in
 from longline.router.redis.script import Job, Script, as_jobs
 
@@ -132,14 +133,21 @@ class Routes:
         self._mirror = Mirror(database, "filter", _Filters)
         self.ask_version = self._mirror.ask_version
 
-    def add(self, node: str, interests: Sequence[Interest], *, is_repair: bool = False) -> list[str]:
-        """Like `remove`, it returns the observed channels whose route it has changed. A repair gets all of them."""
+    def adding(self, node: str, interests: Sequence[Interest], *, is_repair: bool = False) -> Errand[list[str]]:
+        """Like `remove`, it gives the observed channels whose route it has changed. A repair gets all of them.
+
+        Its calls write the routes of ordinary names. Filters are written when it is finished.
+        """
+        exact, filters = _sorted_out("+", [(node, each.channel, each.generation or 0) for each in interests])
+
+        def conclude(results: list[list[Any]]) -> list[str]:
+            self._mirror.change(filters, True)
+            self._occupancy.note_arrivals([each.channel for each in interests])
+            return _observed(exact, results[1])
+
+        change = Call(scripts.CHANGE_ROUTE, exact, ("+", "repair") if is_repair else ("+",))
         # The index first, and last in `remove`: no route exists that a sweep cannot find.
-        changes = [(node, each.channel, each.generation or 0) for each in interests]
-        index = _change_of_index(scripts.CLAIM, node, interests)
-        observed = self._change_routes("+", changes, after=index, is_repair=is_repair)
-        self._occupancy.note_arrivals([each.channel for each in interests])
-        return observed
+        return Errand(self._database, [_change_of_index(scripts.CLAIM, node, interests), change], conclude)
 
     def remove(self, node: str, interests: Sequence[Interest]) -> list[str]:
         observed = self._change_routes("-", [(node, each.channel, each.generation or 0) for each in interests])
@@ -191,8 +199,17 @@ class Routes:
             yield [Interest(channel.decode(), int(generation)) for channel, generation in fields]
 
     def lookup(self, channels: Collection[str]) -> Lookup:
-        jobs: list[Job] = [((key("route", channel),), ()) for channel in channels]
-        *routes, version = self._database.run_and_ask(scripts.LOOKUP, jobs, [self._mirror.ask_version])
+        *routes, version = self._database.run_and_ask(scripts.LOOKUP, _routes_of(channels), [self._mirror.ask_version])
+        return self._found(channels, routes, version)
+
+    def looking_up_rare(self, channels: Collection[str], then: Callable[[Lookup], None]) -> Errand[None]:
+        """For channels that seldom have a reader."""
+        if not channels:
+            return Errand(self._database, [], lambda _: None)
+        calls = [Call(scripts.LOOKUP, _routes_of(channels), ("rare",)), self._mirror.call_for_version]
+        return Errand(self._database, calls, lambda results: then(self._found(channels, results[0], results[1][0])))
+
+    def _found(self, channels: Collection[str], routes: list[Any], version: bytes | None) -> Lookup:
         self._mirror.reach(version)
         filters = self._mirror.copy
         found, crowded = Lookup(filters), []
@@ -228,32 +245,35 @@ class Routes:
         for channel in crowded:
             found.add(channel, present.get(channel, entries), crowded=not channel.startswith(names.USER_PREFIX))
 
-    def _change_routes(
-        self,
-        sign: str,
-        changes: list[tuple[str, str, int]],
-        durable: bool = False,
-        after: Call | None = None,
-        is_repair: bool = False,
-    ) -> list[str]:
-        exact: list[Job] = []
-        filters: list[tuple[str, int]] = []
-        for target, channel, generation in changes:
-            # An inbox's route holds its user's connections and nothing else, and events' routes are for `is_wanted`.
-            has_route = not (names.is_filter(channel) or channel.startswith((names.USER_PREFIX, names.EVENTS_PREFIX)))
-            # A live message must find its shared subscriptions without reading a crowded route.
-            is_shared = target.startswith(_SHARED_QUEUE)
-            if is_shared or not has_route:
-                filters.append((f"{target}\t{channel}" if target[0] == _QUEUE else target + channel, generation))
-            if has_route and not (is_shared and sign == "+"):
-                exact.append(((key("route", channel), key("observed", channel)), (target, generation)))
-        if after:
-            terms = (sign, "repair") if is_repair else (sign,)
-            are_observed = self._database.run_both(after, Call(scripts.CHANGE_ROUTE, exact, terms))[1]
-        else:
-            are_observed = self._database.run(scripts.CHANGE_ROUTE, exact, (sign,), durable=durable)
+    def _change_routes(self, sign: str, changes: list[tuple[str, str, int]], durable: bool = False) -> list[str]:
+        exact, filters = _sorted_out(sign, changes)
+        are_observed = self._database.run(scripts.CHANGE_ROUTE, exact, (sign,), durable=durable)
         self._mirror.change(filters, sign == "+", durable=durable)
-        return [owner_in(keys[0]) for keys, _ in compress(exact, are_observed)]
+        return _observed(exact, are_observed)
+
+
+def _routes_of(channels: Collection[str]) -> list[Job]:
+    return [((key("route", channel),), ()) for channel in channels]
+
+
+def _sorted_out(sign: str, changes: list[tuple[str, str, int]]) -> tuple[list[Job], list[tuple[str, int]]]:
+    """The jobs on routes, and the lines among the filters."""
+    exact: list[Job] = []
+    filters: list[tuple[str, int]] = []
+    for target, channel, generation in changes:
+        # An inbox's route holds its user's connections and nothing else, and events' routes are for `is_wanted`.
+        has_route = not (names.is_filter(channel) or channel.startswith((names.USER_PREFIX, names.EVENTS_PREFIX)))
+        # A live message must find its shared subscriptions without reading a crowded route.
+        is_shared = target.startswith(_SHARED_QUEUE)
+        if is_shared or not has_route:
+            filters.append((f"{target}\t{channel}" if target[0] == _QUEUE else target + channel, generation))
+        if has_route and not (is_shared and sign == "+"):
+            exact.append(((key("route", channel), key("observed", channel)), (target, generation)))
+    return exact, filters
+
+
+def _observed(jobs: list[Job], are_observed: list[Any]) -> list[str]:
+    return [owner_in(keys[0]) for keys, _ in compress(jobs, are_observed)]
 
 
 def _change_of_index(script: Script, node: str, interests: Sequence[Interest]) -> Call:

@@ -4,8 +4,10 @@ import errno
 import resource
 import socket
 import sys
+import time
 import typing
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from longline.common.logs import log
@@ -22,6 +24,12 @@ _FILES_FOR_LINKS = 256
 
 def max_sockets() -> int:
     """Some files are kept back, so that the links to Logic can always be made again."""
+    return _max_sockets_in(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _max_sockets_in(second: int) -> int:
+    """An operator can raise the limit of a running process, but a system call for each login costs too much."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return limit - min(_FILES_FOR_LINKS, limit // 4)
 

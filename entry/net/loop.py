@@ -35,5 +35,11 @@ def later(seconds: float, callback: Callable[..., object], *arguments: object) -
     timer.start(fire, update=True)
 
 
+def await_lull(most_seconds: float) -> None:
+    """Returns once a turn of the loop has found nothing to do."""
+    with gevent.Timeout(most_seconds, False):
+        gevent.idle()
+
+
 def every(seconds: float, callback: Callable[[], object]) -> None:
     _loop.timer(until_beat(seconds), seconds).start(callback, update=True)

@@ -1,8 +1,8 @@
 """Requests on their way to Logic.
 
-Once it has logged in, a connection is pinned to one lane. It has one turn in flight at most, which keeps its
-requests in order. A lane takes its connections in rotation, which keeps a flood from starving the others. Those
-that have many bytes waiting are *heavy*, and have a line of their own: a rotation through them can take seconds.
+A connection is pinned to one lane, but for its login and its subscribes. It has one turn in flight at most, which
+keeps its requests in order. A lane takes its connections in rotation, which keeps a flood from starving the others.
+Those that have many bytes waiting are *heavy*, and have a line of their own: a rotation through them can take seconds.
 """
 
 from collections import deque
@@ -20,8 +20,9 @@ _HEAVY_BYTES: Final = 32 * 1024
 # What heavy connections may have of a batch. Even when they are alone in it, somebody may be about to wait for it.
 _HEAVY_SHARE_BYTES: Final = 512 * 1024
 _LEAST_SHARE: Final = 8
-# Those who connect at about the same time log in on one lane, and so share a batch.
-_LOGINS_A_STRETCH: Final = 256
+# Those who connect at about the same time log in and subscribe on one lane, and so share a batch.
+_ARRIVALS_A_STRETCH: Final = 256
+_GATHER_SECONDS: Final = 0.002
 # What a waiting request costs beside its own bytes.
 _OVERHEAD: Final = 600
 _CONNECTION_BYTES: Final = 1024 * 1024
@@ -62,6 +63,9 @@ class RequestQueue:
         while not (light or heavy):
             wake.clear()
             wake.wait()
+        if light and len(light) < most and _is_arriving(light[0]):
+            # A batch costs as much as a few logins, and in a storm more of them are waiting in the sockets.
+            loop.await_lull(_GATHER_SECONDS)
         share = max(_LEAST_SHARE, most // (len(light) + len(heavy)))
         # Up to half is kept for the heavy, so that neither line can starve the other.
         runs = self._take_from(light, share, most - min(share * len(heavy), most // 2), _BATCH_BYTES)
@@ -124,12 +128,18 @@ class RequestQueue:
             self._resting[connection] = True
             return
         count = connection.number >> FD_BITS
-        lane = (count if connection.user else count // _LOGINS_A_STRETCH) % len(self._ready)
+        lane = (count // _ARRIVALS_A_STRETCH if _is_arriving(connection) else count) % len(self._ready)
         is_heavy = connection.request_bytes - _OVERHEAD * len(connection.requests or ()) > _HEAVY_BYTES
         ready = (self._heavy if is_heavy else self._ready)[lane]
         if not ready:
             self._wakes[lane].set()
         ready.append(connection)
+
+
+def _is_arriving(connection: Connection) -> bool:
+    """Such a turn publishes nothing that a later one, on another lane and Logic, could overtake."""
+    requests = connection.requests
+    return not connection.user or (requests is not None and len(requests) > 0 and requests[0].request.op == "subscribe")
 
 
 def _size(calls: list[PendingCall]) -> int:

@@ -5,11 +5,13 @@ too much, and never too little: a conversation's own members are the truth.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from longline.common import names
 from longline.common.pacing import paced
 from longline.logic.chat import scripts
-from longline.router.redis.database import Database
+from longline.router.redis.database import Call, Database
+from longline.router.redis.errands import Errand
 from longline.router.redis.keys import key
 
 _READ_AT_ONCE = 25_000
@@ -28,10 +30,13 @@ class Directory:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def groups(self, users: Sequence[str]) -> list[tuple[list[str], bool]]:
+    def listing_groups(self, users: Sequence[str]) -> Errand[list[tuple[list[str], bool]]]:
         """For each user: their groups' channels, and whether they have other conversations."""
         distinct = list(dict.fromkeys(users))
-        results = self._database.run(scripts.GROUPS, [((_groups(user), _others(user)), ()) for user in distinct])
+        call = Call(scripts.GROUPS, [((_groups(user), _others(user)), ()) for user in distinct])
+        return Errand(self._database, [call], lambda results: self._groups_in(results[0], distinct, users))
+
+    def _groups_in(self, results: list[Any], distinct: list[str], users: Sequence[str]) -> list[tuple[list[str], bool]]:
         found: dict[str, tuple[list[str], bool]] = {}
         for user, result in zip(distinct, results, strict=True):
             if isinstance(result, int):

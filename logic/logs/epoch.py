@@ -1,7 +1,8 @@
 """The store's format version, and its epoch: a random name that a wipe changes."""
 
 import secrets
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from longline.common.errors import Unavailable
 from longline.common.logs import log
@@ -10,6 +11,9 @@ from longline.logic.archive.client import Archive
 from longline.logic.archive.pairing import FORMAT, RESTORING, STORE_KEY
 from longline.logic.logs import scripts
 from longline.router.redis.database import Bar, Call, Database
+from longline.router.redis.errands import Errand
+
+T = TypeVar("T")
 
 # What a new store is until it gets an archive, so that the first release can still open it.
 _FIRST_FORMAT = 1
@@ -32,13 +36,16 @@ class Epoch:
         """While the store is unfit, the whole process keeps away from Redis."""
         self._take(self._database.run(*_identifying())[0])
 
-    def refresh_after(self, call: Call) -> list[Any]:
-        """Returns the results of a call that may find empty logs, whose places need the epoch."""
+    def refreshing_after(self, call: Call, conclude: Callable[[list[Any]], T]) -> Errand[T]:
+        """For a call that may find empty logs, whose places need the epoch."""
         if not call.jobs:
-            return []
-        results, stores = self._database.run_both(call, _identifying())
-        self._take(stores[0])
-        return results
+            return Errand(self._database, [], lambda _: conclude([]))
+
+        def take(results: list[list[Any]]) -> T:
+            self._take(results[1][0])
+            return conclude(results[0])
+
+        return Errand(self._database, [call, _identifying()], take)
 
     def _take(self, store: scripts.Identified) -> None:
         database = self._database

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from longline.common import names, pacing
 from longline.common.errors import BadRequest, NoMessage, RequestError, Unavailable, WouldBlock
@@ -16,6 +16,7 @@ from longline.logic.logs.retention import Limits, Retention
 from longline.logic.logs.scripts import Progress, Tally
 from longline.logic.logs.tallies import Change, Tallies
 from longline.router.redis.database import Call, Database
+from longline.router.redis.errands import Errand
 from longline.router.redis.script import Job
 
 # What enter.lua gives: when the log was last empty, its head, the place to resume at, and then perhaps a tally.
@@ -52,13 +53,17 @@ class Inboxes:
         self._database, self._retention, self._epoch, self._cold = database, retention, epoch, cold
         self._tallies = tallies
 
-    def enter(self, arrivals: Sequence[Arrival], *, is_counted: bool) -> list[Position | WouldBlock]:
+    def entering(self, arrivals: Sequence[Arrival], *, is_counted: bool) -> Errand[list[Position | WouldBlock]]:
         """Unless it `is_counted`, a position's tally means nothing."""
-        jobs = [self._entering(each, each.after, is_counted) for each in arrivals]
-        results = self._cold.grant_wishes(scripts.ENTER, jobs, self._epoch.refresh_after(Call(scripts.ENTER, jobs)))
-        return [self._position(arrival, found, is_counted) for arrival, found in zip(arrivals, results, strict=True)]
+        jobs = [self._job_for(each, each.after, is_counted) for each in arrivals]
 
-    def _entering(self, arrival: Arrival, after: str | None, is_counted: bool) -> Job:
+        def conclude(results: list[Any]) -> list[Position | WouldBlock]:
+            pairs = zip(arrivals, self._cold.grant_wishes(scripts.ENTER, jobs, results), strict=True)
+            return [self._position(arrival, found, is_counted) for arrival, found in pairs]
+
+        return self._epoch.refreshing_after(Call(scripts.ENTER, jobs), conclude)
+
+    def _job_for(self, arrival: Arrival, after: str | None, is_counted: bool) -> Job:
         inbox = names.inbox_of(arrival.user)
         limits = self._retention.of(inbox)
         keep_ms = limits.keep_ms if is_counted else None
@@ -70,7 +75,7 @@ class Inboxes:
             return WouldBlock()
         if isinstance(found, Unavailable):
             # A given place cannot be checked, so the device's own starts at the beginning, which can only repeat.
-            job = self._entering(arrival, arrival.after and places.START, False)
+            job = self._job_for(arrival, arrival.after and places.START, False)
             return self._position_in(arrival, self._database.run(scripts.ENTER, [job])[0], is_counted)
         return self._position_in(arrival, found, is_counted)
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from longline.common import pacing
 from longline.common.errors import Unavailable
@@ -15,6 +15,7 @@ from longline.logic.logs.cold import Cold
 from longline.logic.logs.epoch import Epoch
 from longline.logic.logs.retention import Retention
 from longline.router.redis.database import Call, Database
+from longline.router.redis.errands import Errand
 from longline.router.redis.keys import key
 from longline.router.redis.script import Job
 
@@ -54,14 +55,19 @@ class LogReader:
         jobs: list[Job] = [((key("state", channel),), ()) for channel in channels]
         return [
             places.make(*_HEAD.unpack(found)) if isinstance(found, bytes) else self._epoch.place(0, b"", found)
-            for found in self._epoch.refresh_after(Call(scripts.HEADS, jobs, (places.EMPTY_GRACE_MS,)))
+            for found in self._epoch.refreshing_after(
+                Call(scripts.HEADS, jobs, (places.EMPTY_GRACE_MS,)), list
+            ).finish()
         ]
 
-    def ends(self, channels: Sequence[str]) -> list[tuple[int, str]]:
+    def finding_ends(self, channels: Sequence[str]) -> Errand[list[tuple[int, str]]]:
         """For each log, the seq of the oldest entry that it keeps, and its head."""
         jobs: list[Job] = [(scripts.log_keys(each), (self._retention.of(each).keep_ms,)) for each in channels]
+        return self._epoch.refreshing_after(Call(scripts.ENDS, jobs, (places.EMPTY_GRACE_MS,)), self._ends_in)
+
+    def _ends_in(self, results: list[Any]) -> list[tuple[int, str]]:
         ends = []
-        for found in self._epoch.refresh_after(Call(scripts.ENDS, jobs, (places.EMPTY_GRACE_MS,))):
+        for found in results:
             if isinstance(found, bytes):
                 first, head, mark = _ENDS.unpack(found)
                 ends.append((first, places.make(head, mark)))

@@ -16,6 +16,7 @@ from longline.logic.logs.reader import LogReader
 from longline.logic.ops.channels import describe_reading
 from longline.logic.requests.call import Context, OpCall, checked
 from longline.router.absences import Absences
+from longline.router.redis.errands import send_together
 from longline.router.routes import Routes
 
 
@@ -40,9 +41,13 @@ class FollowingOps:
         ]
         # An inbox is routed by its user's connections, and Entry gives no generation for it.
         interests = [Interest(follow.channel, call.request.generation) for call, follow in accepted]
-        observed = self.routes.add(context.batch.node, [interest for interest in interests if interest.generation])
-        self.courier.report_stale_rosters(observed, but=context.batch.node)
+        adding = self.routes.adding(context.batch.node, [interest for interest in interests if interest.generation])
+        ordinary = list({follow.channel for _, follow in accepted if _is_ordinary(follow.channel)})
+        finding = self.reader.finding_ends(ordinary)
         # Heads, members and presences are all read after the routes are written: see Publisher.
+        send_together(adding, finding)
+        self.courier.report_stale_rosters(adding.finish(), but=context.batch.node)
+        ends = dict(zip(ordinary, finding.finish(), strict=True))
         floors = self._admit_members(
             [(call, follow) for call, follow in accepted if names.is_conversation(follow.channel)]
         )
@@ -56,8 +61,8 @@ class FollowingOps:
             for call, follow in accepted
             if not (follow.head and (call.request.own or call.request.quiet))
         ]
-        logs = [channel for channel in set(wanting) if not names.is_filter(channel)]
-        ends = dict(zip(logs, self.reader.ends(logs), strict=True))
+        logs = [channel for channel in set(wanting) if channel not in ends and not names.is_filter(channel)]
+        ends.update(zip(logs, self.reader.finding_ends(logs).finish(), strict=True))
         watched = [channel for channel in logs if channel.startswith(names.PRESENCE_PREFIX)]
         presences = self.absences.presence_of([channel.removeprefix(names.PRESENCE_PREFIX) for channel in watched])
         news = {
@@ -96,7 +101,8 @@ class FollowingOps:
     def _resume_inboxes(self, follows: list[tuple[OpCall, Follow]]) -> None:
         """An MQTT client gets its inbox when it subscribes, and not when it logs in."""
         arrivals = [Arrival(call.turn.user, call.turn.device, None) for call, _ in follows]
-        for (_, follow), position in zip(follows, self.inboxes.enter(arrivals, is_counted=False), strict=True):
+        positions = self.inboxes.entering(arrivals, is_counted=False).finish()
+        for (_, follow), position in zip(follows, positions, strict=True):
             assert isinstance(position, Position), "only a place that was given can need the archive"
             follow.head, follow.after = position.head, position.after
 
@@ -137,6 +143,10 @@ class FollowingOps:
 
     def describe_subscribe(self, call: OpCall) -> dict[str, object]:
         return describe_reading(self.memberships, call, self._follow_of(call).channel)
+
+
+def _is_ordinary(channel: str) -> bool:
+    return not (names.is_reserved(channel) or names.is_filter(channel))
 
 
 def _is_group(channel: str) -> bool:

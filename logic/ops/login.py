@@ -34,6 +34,7 @@ from longline.logic.ops.credentials import Credentials
 from longline.logic.presence.arrivals import Arrivals
 from longline.logic.requests.call import Context, OpCall, checked
 from longline.router.locations import CLOSE_FOR_OUTCOME, Locations, connection_id
+from longline.router.redis.errands import Errand, send_together
 
 _MAX_INFO_BYTES = 1024
 _REVOKED = "the token has been revoked"
@@ -70,8 +71,8 @@ class LoginOps:
                 else:
                     users.append((call, session, after))
         try:
-            registered = self._register(context, users)
-            self._open_inboxes(context, [each for each in registered if not each[0].request.own])
+            registered, announcing = self._register(context, users)
+            self._open_inboxes(context, [each for each in registered if not each[0].request.own], announcing)
             for call, session, _ in registered:
                 if call.request.own:
                     call.answer().session = session
@@ -168,10 +169,12 @@ class LoginOps:
 
     def _register(
         self, context: Context, users: list[tuple[OpCall, Session, str | None]]
-    ) -> list[tuple[OpCall, Session, str | None]]:
-        """Returns those that got a route."""
+    ) -> tuple[list[tuple[OpCall, Session, str | None]], Errand[None]]:
+        """Returns those that got a route, and the errand that announces them."""
         batch = context.batch
-        verdicts = self.arrivals.register(batch.node, [session for _, session, _ in users], batch.deadline or 0)
+        verdicts, announcing = self.arrivals.register(
+            batch.node, [session for _, session, _ in users], batch.deadline or 0
+        )
         for (call, session, _), verdict in zip(users, verdicts, strict=True):
             session.since = verdict.since
             if verdict.outcome == "late":
@@ -182,13 +185,18 @@ class LoginOps:
             elif verdict.outcome != "ok":
                 error = Conflict(f"this login was held up, and has been {verdict.outcome} meanwhile")
                 call.refuse(error).close = CLOSE_FOR_OUTCOME[verdict.outcome]
-        return [user for user in users if user[0].reply is None]
+        return [user for user in users if user[0].reply is None], announcing
 
-    def _open_inboxes(self, context: Context, users: list[tuple[OpCall, Session, str | None]]) -> None:
+    def _open_inboxes(
+        self, context: Context, users: list[tuple[OpCall, Session, str | None]], announcing: Errand[None]
+    ) -> None:
         arrivals = [Arrival(session.user, session.device, after) for _, session, after in users]
-        positions = self.inboxes.enter(arrivals, is_counted=True)
+        entering = self.inboxes.entering(arrivals, is_counted=True)
         # Read after the route is written, and a new member is listed before they are told: one of the two sees it.
-        memberships = self.directory.groups([session.user for _, session, _ in users])
+        listing = self.directory.listing_groups([session.user for _, session, _ in users])
+        send_together(announcing, entering, listing)
+        announcing.finish()
+        positions, memberships = entering.finish(), listing.finish()
         for (call, session, _), position, (groups, _) in zip(users, positions, memberships, strict=True):
             if isinstance(position, WouldBlock):
                 call.defer(position)

@@ -17,7 +17,8 @@ from longline.logic.events.drafts import OFFLINE, ONLINE, Event
 from longline.router.absences import Absences, UserPresence
 from longline.router.locations import ConnectionId, Locations
 from longline.router.redis.database import RedisFull
-from longline.router.routes import Routes
+from longline.router.redis.errands import Errand
+from longline.router.routes import Lookup, Routes
 from longline.router.scripts import Verdict
 
 
@@ -28,17 +29,23 @@ class Arrivals:
         self._routes, self._publisher = routes, publisher
         self._locations, self._absences, self._courier = locations, absences, courier
 
-    def register(self, node: str, sessions: Sequence[Session], deadline: int) -> list[Verdict]:
+    def register(self, node: str, sessions: Sequence[Session], deadline: int) -> tuple[list[Verdict], Errand[None]]:
+        """The errand announces those who have come online."""
         verdicts = self._locations.join(node, sessions, deadline)
         self._courier.kick(
             [ConnectionId.parse(loser) for verdict in verdicts for loser in verdict.replaces], Close.REPLACED
         )
         pairs = zip(sessions, verdicts, strict=True)
         arrived = [UserPresence(session.user, True, None, each.arrival) for session, each in pairs if each.arrival]
-        # A full Redis has no room for the event, and must still let its readers in.
-        with contextlib.suppress(RedisFull):
-            self._announce(arrived)
-        return verdicts
+        by_channel = _by_channel(arrived)
+
+        def announce(found: Lookup) -> None:
+            # A full Redis has no room for the event, and must still let its readers in.
+            with contextlib.suppress(RedisFull):
+                self._tell_watchers(by_channel, found)
+                self._tell_backend(arrived)
+
+        return verdicts, self._routes.looking_up_rare(by_channel, announce)
 
     def keep_announcing_departures(self, seconds: float) -> None:
         while True:
@@ -49,13 +56,14 @@ class Arrivals:
     def _announce(self, presences: list[UserPresence]) -> None:
         if not presences:
             return
-        self._tell_watchers({names.PRESENCE_PREFIX + presence.user: presence for presence in presences})
+        by_channel = _by_channel(presences)
+        self._tell_watchers(by_channel, self._routes.lookup(by_channel))
         self._tell_backend(presences)
 
-    def _tell_watchers(self, by_channel: dict[str, UserPresence]) -> None:
+    def _tell_watchers(self, by_channel: dict[str, UserPresence], found: Lookup) -> None:
         now = int(time.time() * 1000)
         shares: dict[str, list[Delivery]] = {}
-        for channel, nodes in self._routes.lookup(by_channel).nodes.items():
+        for channel, nodes in found.nodes.items():
             if nodes:
                 presence = by_channel[channel]
                 message = Message(channel, DATA, jsonio.dump(presence._asdict()), time=now)
@@ -75,3 +83,7 @@ class Arrivals:
                 if is_wanted[online]
             ]
         )
+
+
+def _by_channel(presences: list[UserPresence]) -> dict[str, UserPresence]:
+    return {names.PRESENCE_PREFIX + presence.user: presence for presence in presences}

@@ -100,13 +100,14 @@ class Call(NamedTuple):
 class _Step:
     """One command on its way to an answer."""
 
-    __slots__ = ("command", "done", "key", "redirect", "reply", "script")
+    __slots__ = ("command", "done", "key", "redirect", "reply", "script", "tries")
 
     def __init__(self, key: str, command: Command, script: Script | None = None) -> None:
         self.key, self.command, self.script = key, command, script
         self.redirect: tuple[Server, bool] | None = None
         self.reply: Any = None
         self.done = False
+        self.tries = 0
 
 
 class Database:
@@ -163,20 +164,23 @@ class Database:
         results += [step.reply for step in others]
         return results
 
-    def run_both(self, first: Call, second: Call) -> tuple[list[Any], list[Any]]:
-        """As `run` for one and then the other, for scripts that a full Redis takes.
+    def run_in_order(self, calls: Sequence[Call]) -> list[list[Any]]:
+        """As `run` for one after the other, for scripts that a full Redis takes.
 
-        If both are small, one server gets them in one round, and flushes once. Where the first then stops early, the
-        second has run too soon, and is run again. A restarted server that knows only the second runs the first a round
-        late, once.
+        If all are small, one server gets them in one round, and flushes once. Where one then stops early, or has to be
+        sent again, those after it have run too soon, and are run again.
         """
-        one = None if self.topology.sharded else _whole_step(first)
-        other = _whole_step(second) if one else None
-        if one is None or other is None:
-            return self._finish(first, []), self._finish(second, [])
-        self._complete([one, other], False, is_large=False)
-        is_in_order = len(one.reply) == len(first.jobs)
-        return self._finish(first, one.reply), self._finish(second, other.reply if is_in_order else [])
+        steps = [] if self.topology.sharded else _whole_steps([call for call in calls if call.jobs])
+        self._complete(steps, False, is_large=False)
+        results, is_in_order, tries = [], bool(steps), 0
+        for call in calls:
+            replies: list[Any] = []
+            if call.jobs and is_in_order:
+                step = steps.pop(0)
+                replies, tries = step.reply if step.tries >= tries else [], step.tries
+                is_in_order = len(replies) == len(call.jobs)
+            results.append(self._finish(call, replies))
+        return results
 
     def _finish(self, call: Call, replies: list[Any]) -> list[Any]:
         results, rest = call.script.unpack(replies), call.jobs[len(replies) :]
@@ -340,7 +344,7 @@ class Database:
         shares: dict[tuple[Server, bool], list[_Step]] = {}
         for step in steps:
             shares.setdefault(step.redirect or (self.topology.server_for(step.key), False), []).append(step)
-            step.redirect = None
+            step.redirect, step.tries = None, step.tries + 1
         sent = []
         for (server, asking), share in shares.items():
             commands = [step.command for step in share]
@@ -383,14 +387,17 @@ class Database:
             raise Unavailable(f"Redis refused the command: {error}")
 
 
-def _whole_step(call: Call) -> _Step | None:
-    """All its jobs as one command, if they are few and small."""
-    script = call.script
-    if not 0 < len(call.jobs) <= _MANY_JOBS:
-        return None
-    jobs, shared = script.pack(call.jobs, call.shared)
-    is_small = len(first_that_fit(jobs)) == len(jobs)
-    return _Step(jobs[0][0][0], script.command(jobs, shared, _SPARE_EFFORT, False), script) if is_small else None
+def _whole_steps(calls: list[Call]) -> list[_Step]:
+    """Each as one command. None, unless the jobs of each are few and small."""
+    if any(len(call.jobs) > _MANY_JOBS for call in calls):
+        return []
+    steps = []
+    for call in calls:
+        jobs, shared = call.script.pack(call.jobs, call.shared)
+        if len(first_that_fit(jobs)) < len(jobs):
+            return []
+        steps.append(_Step(jobs[0][0][0], call.script.command(jobs, shared, _SPARE_EFFORT, False), call.script))
+    return steps
 
 
 def _shortfall(confirmed: int | redis.ResponseError, wanted: int) -> str | None:

@@ -4,11 +4,22 @@ import pytest
 
 from tests.faults.observing import connection_ids, node_id
 from tests.harness import unique, wait_until
+from tests.harness.patching import patch
+
+# As in the first release, which does not know this argument.
+WITHOUT_REVIEWS = """
+    from longline.logic.service import Service
+    audit = Service.audit
+    Service.audit = lambda self, *arguments: audit(self, *arguments[:-1], None)
+"""
 
 
-@pytest.fixture
-def gateway(start_small):
-    return start_small(audit_seconds=0.1)
+@pytest.fixture(params=["reviews", "earlier Logic"])
+def gateway(make_gateway, request):
+    gateway = make_gateway(entries=1, logics=1, audit_seconds=0.1)
+    if request.param == "earlier Logic":
+        patch(gateway.logics[0], WITHOUT_REVIEWS)
+    return gateway.start()
 
 
 def _route(channel):

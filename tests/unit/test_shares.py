@@ -1,8 +1,11 @@
+import socket
 from types import SimpleNamespace
 
 import pytest
+from gevent.queue import Queue
 
 from longline.common.net import shares
+from longline.entry.net.listeners import Listener
 
 
 @pytest.fixture
@@ -56,6 +59,21 @@ def test_a_door_that_has_just_been_left_is_free_but_not_deserted(entries, clock,
     one.keep_door()
     leave(one)
     assert not (other.is_door_anothers() or one.is_door_deserted())
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_an_entry_that_turns_clients_away_does_not_keep_the_door(entries, clock, has_room):
+    one, other = entries
+    one.keep_door()
+    accepted = Queue()
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.setblocking(False)
+        online = SimpleNamespace(sockets=0)
+        listener = Listener(server, object, online, one, lambda: has_room, lambda peer, *_: accepted.put(peer))
+        listener.start()
+        accepted.get(timeout=30).close()
+        listener.stop()
+    assert other.is_door_anothers() == has_room
 
 
 def test_an_entry_by_itself_never_holds_back():

@@ -3,6 +3,9 @@
 from bench.stress.catalogue import case
 from bench.stress.clients.wire import Refused
 from bench.stress.stage import MIB, Stage, named
+from longline.common.names import inbox_of
+from longline.common.pacing import slices
+from longline.router.redis.keys import key
 
 
 @case()
@@ -22,6 +25,27 @@ def one_user_with_5000_connections(stage: Stage) -> None:
     stage.step("kick the rest")
     stage.check_equal("closed", stage.api.delete("users/alice/connections", revoke="true")["closed"], 2500)
     stage.check_equal("the codes", [client.event().get("code") for client in clients[2500:]], [4501] * 2500)
+
+
+@case(audit_seconds=0.5)
+def routine_audits_of_10000_who_have_arrived_in_a_storm(stage: Stage) -> None:
+    users, redis = named("user-", 10_000), stage.rig.redis()
+    stage.step("log in")
+    clients = stage.crowd(users)
+    stage.step("subscribe")
+    # Subscribes follow logins, and so come at the pace at which those are let in.
+    for wave in slices(zip(clients, users, strict=True), 1000):
+        for client, user in wave:
+            client.tell("subscribe", channel=f"news/{user}")
+        stage.check_equal("the first seqs", {client.result()["first_seq"] for client, _ in wave}, {1})
+    stage.step("lose every route")
+    routes = [key("route", channel) for user in users for channel in (inbox_of(user), f"news/{user}")]
+    for share in slices(routes, 1000):
+        redis.unlink(*share)
+    stage.wait_for("routes", lambda: sum(redis.exists(*share) for share in slices(routes, 1000)), len(routes))
+    stage.step("leave")
+    for client in clients:
+        client.drop()
 
 
 @case()

@@ -1,0 +1,3 @@
+#!lua flags=no-writes
+-- A mirror's latest change.
+return {redis.call('LINDEX', KEYS[1], -1)}
