@@ -66,7 +66,7 @@ class Locations:
             )
             for session in sessions
         ]
-        join = Call(scripts.JOIN, jobs, scripts.JoinTerms(deadline, self._device_policy))
+        join = Call(scripts.JOIN, jobs, scripts.JoinTerms(deadline, self._device_policy), tells_changes=True)
         results = self._database.run_in_order([index, join])[1]
         verdicts: list[Verdict] = [Verdict("ok", each, (), each) if type(each) is int else each for each in results]
         pairs = zip(sessions, verdicts, strict=True)

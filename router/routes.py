@@ -16,7 +16,7 @@ from longline.router.occupancy import Occupancy
 from longline.router.redis.database import Call, Database
 from longline.router.redis.errands import Errand
 from longline.router.redis.keys import key, owner_in
-from longline.router.redis.script import Job, Script, as_jobs
+from longline.router.redis.script import Job, as_jobs
 
 _SWEEP_SIZE = 500
 # Before the id of a work queue, in a second line for each binding by which it takes live messages too.
@@ -145,14 +145,14 @@ class Routes:
             self._occupancy.note_arrivals([each.channel for each in interests])
             return _observed(exact, results[1])
 
-        change = Call(scripts.CHANGE_ROUTE, exact, ("+", "repair") if is_repair else ("+",))
+        change = Call(scripts.CHANGE_ROUTE, exact, ("+", "repair") if is_repair else ("+",), tells_changes=True)
         # The index first, and last in `remove`: no route exists that a sweep cannot find.
-        return Errand(self._database, [_change_of_index(scripts.CLAIM, node, interests), change], conclude)
+        return Errand(self._database, [Call(scripts.CLAIM, _jobs_on_index(node, interests)), change], conclude)
 
     def remove(self, node: str, interests: Sequence[Interest]) -> list[str]:
         observed = self._change_routes("-", [(node, each.channel, each.generation or 0) for each in interests])
         self._occupancy.note_departures([each.channel for each in interests])
-        self._database.run(*_change_of_index(scripts.DROP, node, interests))
+        self._database.run(scripts.DROP, _jobs_on_index(node, interests))
         return observed
 
     def observe(self, channels: Collection[str], seconds: float) -> None:
@@ -276,6 +276,6 @@ def _observed(jobs: list[Job], are_observed: list[Any]) -> list[str]:
     return [owner_in(keys[0]) for keys, _ in compress(jobs, are_observed)]
 
 
-def _change_of_index(script: Script, node: str, interests: Sequence[Interest]) -> Call:
+def _jobs_on_index(node: str, interests: Sequence[Interest]) -> list[Job]:
     claims = [(interest.channel, interest.generation or 0) for interest in interests]
-    return Call(script, as_jobs((key("interests", node),), claims))
+    return as_jobs((key("interests", node),), claims)

@@ -137,7 +137,7 @@ class RequestQueue:
 
 
 def _is_arriving(connection: Connection) -> bool:
-    """Such a turn publishes nothing that a later one, on another lane and Logic, could overtake."""
+    """Such a turn sends no message, which a later one could overtake. The receipts of acks in it only raise a mark."""
     requests = connection.requests
     return not connection.user or (requests is not None and len(requests) > 0 and requests[0].request.op == "subscribe")
 

@@ -34,7 +34,8 @@ class Epoch:
 
     def refresh(self) -> None:
         """While the store is unfit, the whole process keeps away from Redis."""
-        self._take(self._database.run(*_identifying())[0])
+        call = _identifying()
+        self._take(self._database.run(call.script, call.jobs)[0])
 
     def refreshing_after(self, call: Call, conclude: Callable[[list[Any]], T]) -> Errand[T]:
         """For a call that may find empty logs, whose places need the epoch."""

@@ -194,8 +194,11 @@ class LoginOps:
         entering = self.inboxes.entering(arrivals, is_counted=True)
         # Read after the route is written, and a new member is listed before they are told: one of the two sees it.
         listing = self.directory.listing_groups([session.user for _, session, _ in users])
-        send_together(announcing, entering, listing)
-        announcing.finish()
+        try:
+            send_together(announcing, entering, listing)
+        finally:
+            # They have their routes, so if they come back within the grace, that is no arrival.
+            announcing.finish()
         positions, memberships = entering.finish(), listing.finish()
         for (call, session, _), position, (groups, _) in zip(users, positions, memberships, strict=True):
             if isinstance(position, WouldBlock):

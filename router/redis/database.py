@@ -92,9 +92,12 @@ class Bar(NamedTuple):
 
 
 class Call(NamedTuple):
+    """If it `tells_changes`, its results say what it has changed, which a second run would not."""
+
     script: Script
     jobs: Sequence[Job]
     shared: Shared = ()
+    tells_changes: bool = False
 
 
 class _Step:
@@ -168,7 +171,8 @@ class Database:
         """As `run` for one after the other, for scripts that a full Redis takes.
 
         If all are small, one server gets them in one round, and flushes once. Where one then stops early, or has to be
-        sent again, those after it have run too soon, and are run again.
+        sent again, those after it have run too soon, and are run again. One that `tells_changes` is not run again just
+        because a restarted server has had to be sent the script before it.
         """
         steps = [] if self.topology.sharded else _whole_steps([call for call in calls if call.jobs])
         self._complete(steps, False, is_large=False)
@@ -177,7 +181,8 @@ class Database:
             replies: list[Any] = []
             if call.jobs and is_in_order:
                 step = steps.pop(0)
-                replies, tries = step.reply if step.tries >= tries else [], step.tries
+                if step.tries >= tries or call.tells_changes:
+                    replies, tries = step.reply, max(tries, step.tries)
                 is_in_order = len(replies) == len(call.jobs)
             results.append(self._finish(call, replies))
         return results

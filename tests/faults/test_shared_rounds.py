@@ -7,10 +7,12 @@ import pytest
 from longline.router.redis.database import Call, Database
 from longline.router.redis.errands import Errand, send_together
 from longline.router.redis.script import Script
-from tests.harness import wait_until
+from tests.faults.acting import start_login
+from tests.harness import unique, wait_until
 from tests.harness.redis_server import SingleRedis
 
 WRITE = "return each_job(function(keys, job) spend(job[1]) return redis.call('SET', keys[1], 'written') and 1 end)"
+CLAIM = "return each_job(function(keys) return redis.call('HSETNX', 'claims', keys[1], 1) end)"
 READ = "return each_job(function(keys) return redis.call('GET', keys[1]) end)"
 
 
@@ -64,3 +66,26 @@ def test_small_errands_take_one_round_trip(server, database, scripts):
 
     assert reads_for_both() > 1, "Redis knows neither script yet"
     assert reads_for_both() == 1
+
+
+def test_a_script_that_tells_what_it_has_changed_keeps_its_first_results(database, scripts, tmp_path):
+    (tmp_path / "claim").write_text(f"#!lua flags=allow-oom\n{CLAIM}")
+    claim, jobs = Script(tmp_path / "claim"), [(("key",), (1,))]
+    write, read = scripts
+    for known in (claim, read):
+        database.run(known, [(("other",), (0,))])
+
+    results = database.run_in_order([Call(write, jobs), Call(claim, jobs, tells_changes=True), Call(read, jobs)])
+
+    assert results == [[1], [1], [b"written"]]
+
+
+def test_a_user_is_announced_although_their_inbox_cannot_be_read(start_small, user):
+    gateway = start_small()
+    watcher = gateway.login(unique("watcher"), claims={"subscribe": ["$presence/+"]})
+    assert not watcher.request("subscribe", channel=f"$presence/{user}")["online"]
+    gateway.redis.client.set(f"ll:state:{{#$user/{user}}}", "not a hash")
+
+    assert start_login(gateway, user).reply(1)["error"]["code"] == "unavailable"
+
+    assert watcher.message()["data"]["online"]
